@@ -1,0 +1,8 @@
+module github.com/parallel-cc/parallel-cc/adapters/docker
+
+go 1.26.0
+
+require github.com/parallel-cc/parallel-cc/core v0.0.0
+replace github.com/parallel-cc/parallel-cc/core => ../../core
+require github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
+replace github.com/parallel-cc/parallel-cc/adapters/internal => ../internal

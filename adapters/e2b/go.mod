@@ -1,0 +1,6 @@
+module github.com/parallel-cc/parallel-cc/adapters/e2b
+
+go 1.26.0
+
+require github.com/parallel-cc/parallel-cc/core v0.0.0
+replace github.com/parallel-cc/parallel-cc/core => ../../core

@@ -1,0 +1,15 @@
+module github.com/parallel-cc/parallel-cc/adapters/internal
+
+go 1.26.0
+
+require github.com/parallel-cc/parallel-cc/core v0.0.0
+
+require (
+	github.com/creack/pty v1.1.24 // indirect
+	github.com/hashicorp/yamux v0.1.2 // indirect
+	github.com/matryer/is v1.4.1 // indirect
+	golang.org/x/net v0.64.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+)
+
+replace github.com/parallel-cc/parallel-cc/core => ../../core

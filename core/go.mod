@@ -1,0 +1,3 @@
+module github.com/parallel-cc/parallel-cc/core
+
+go 1.26.0

@@ -1,0 +1,115 @@
+package policy
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Capability is one thing that a provider can enforce or offer.
+type Capability string
+
+// Capabilities that a policy can need.
+const (
+	// CapAllowList closes the network except for the allow list.
+	CapAllowList Capability = "allow-list"
+	// CapPortRules honours any port in a rule, not only a domain's 80 and 443.
+	CapPortRules Capability = "port-rules"
+	// CapPrivateAddresses reaches the addresses of the user's own network.
+	CapPrivateAddresses Capability = "private-addresses"
+	// CapDenyRules cuts a deny rule out of a wider allow rule.
+	CapDenyRules Capability = "deny-rules"
+	// CapHostPorts brings ports of the host's loopback in.
+	CapHostPorts Capability = "host-ports"
+	// CapPublish takes ports out to the host's loopback.
+	CapPublish Capability = "publish"
+	// CapSecrets sends requests through the gateway, which holds the real values.
+	CapSecrets Capability = "secrets"
+	// CapOutsideGrants opens host paths outside the workspace.
+	CapOutsideGrants Capability = "outside-grants"
+	// CapLimits enforces memory and CPU limits.
+	CapLimits Capability = "limits"
+)
+
+// Capabilities that describe a provider, and that no policy needs.
+const (
+	// CapLocalFiles works on the host's files. Without it the workspace is sent.
+	CapLocalFiles Capability = "local-files"
+	// CapHostTools runs the programs that are installed on the host.
+	CapHostTools Capability = "host-tools"
+	// CapPrivateLocalhost gives the sandbox a loopback interface of its own.
+	CapPrivateLocalhost Capability = "private-localhost"
+	// CapProcessIsolation ends even a daemonised child with the sandbox.
+	CapProcessIsolation Capability = "process-isolation"
+)
+
+// Capabilities is what one provider can do, as it is configured.
+type Capabilities []Capability
+
+// Has reports whether c includes capability.
+func (c Capabilities) Has(capability Capability) bool { return slices.Contains(c, capability) }
+
+// Lacks returns the first of needs that c does not meet.
+func (c Capabilities) Lacks(needs []Need) (Need, bool) {
+	for _, need := range needs {
+		if !c.Has(need.Capability) {
+			return need, true
+		}
+	}
+	return Need{}, false
+}
+
+// Need is a capability, with the part of the policy that calls for it.
+type Need struct {
+	Capability Capability
+	// For completes the sentence "cannot ...".
+	For string
+}
+
+// Needs lists what a provider must be able to do to enforce p on workspace.
+func (p Policy) Needs(workspace string) []Need {
+	needs := p.Network.needs()
+	for _, secret := range p.Secrets {
+		if !secret.MayReveal {
+			needs = append(needs, Need{CapSecrets, "mask the secret " + secret.Name})
+		}
+	}
+	for _, rule := range slices.Concat(p.Filesystem.AllowWrite, p.Filesystem.AllowRead) {
+		if !Within(rule.Base, workspace) {
+			needs = append(needs, Need{CapOutsideGrants, fmt.Sprintf("open %s, which is outside the workspace", rule)})
+		}
+	}
+	if p.Limits != (Limits{}) {
+		needs = append(needs, Need{CapLimits, "enforce memory and CPU limits"})
+	}
+	return needs
+}
+
+func (n Network) needs() []Need {
+	var needs []Need
+	if n.Stated || n.Offline || len(n.Deny) > 0 {
+		needs = append(needs, Need{CapAllowList, "filter the network"})
+	}
+	if len(n.Publish) > 0 {
+		needs = append(needs, Need{CapPublish, "publish port " + n.Publish[0].String()})
+	}
+	if n.Offline {
+		return needs
+	}
+	if open := n.OpenHostPorts(); len(open) > 0 {
+		needs = append(needs, Need{CapHostPorts, "reach the host's port " + open[0].String()})
+	}
+	for _, rule := range n.Allow {
+		_, isAddr := rule.Host.Addr()
+		webPortOfDomain := (rule.Port == 80 || rule.Port == 443) && rule.Host != "" && !isAddr
+		if rule.Port != 0 && !webPortOfDomain {
+			needs = append(needs, Need{CapPortRules, "honour the port in " + rule.String()})
+		}
+		if rule.Host.IsPrivate() {
+			needs = append(needs, Need{CapPrivateAddresses, "reach the private address " + rule.String()})
+		}
+		if i := slices.IndexFunc(n.Deny, rule.overlaps); i >= 0 {
+			needs = append(needs, Need{CapDenyRules, fmt.Sprintf("deny %s while allowing %s", n.Deny[i], rule)})
+		}
+	}
+	return needs
+}

@@ -1,0 +1,138 @@
+package policy
+
+import (
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+const ruleForms = "A rule is example.com, *.example.com, an IP address, any of these with :PORT, * or a preset (@npm, @go, @pip)."
+
+// Preset stands for the registries that one of the user's tools is set up to use.
+type Preset string
+
+// The known presets.
+const (
+	PresetNPM Preset = "@npm"
+	PresetGo  Preset = "@go"
+	PresetPip Preset = "@pip"
+)
+
+// HostRule is one entry of an allow or deny list. The zero rule matches nothing.
+type HostRule struct {
+	// Host is the name or address. It is empty for "*" and for a preset.
+	Host Host
+	// Wildcard makes the rule match the subdomains of Host and not Host
+	// itself, or every host when Host is empty.
+	Wildcard bool
+	Port     Port
+	// Preset is set alone. It matches nothing until the app replaces it by hosts.
+	Preset Preset
+}
+
+// ParseHostRule reads a rule as a user writes it.
+func ParseHostRule(text string) (HostRule, error) {
+	text = strings.TrimSpace(text)
+	switch {
+	case text == "":
+		return HostRule{}, advice.New("a host rule is empty", ruleForms)
+	case strings.Contains(text, "://"):
+		return HostRule{}, urlInsteadOfHost(text)
+	case text[0] == '@':
+		return parsePreset(text)
+	}
+
+	var rule HostRule
+	name := text
+	if host, port, err := net.SplitHostPort(text); err == nil {
+		if rule.Port, err = ParsePort(port); err != nil {
+			return HostRule{}, advice.Wrap(err, fmt.Sprintf("rule %q", text), "")
+		}
+		name = host
+	}
+	if name == "*" {
+		rule.Wildcard = true
+		return rule, nil
+	}
+	name, rule.Wildcard = strings.CutPrefix(name, "*.")
+	host, err := ParseHost(name)
+	if err != nil {
+		return HostRule{}, err
+	}
+	if _, isAddr := host.Addr(); isAddr && rule.Wildcard {
+		return HostRule{}, advice.New(fmt.Sprintf("rule %q puts a wildcard before an address", text), ruleForms)
+	}
+	rule.Host = host
+	return rule, nil
+}
+
+// urlInsteadOfHost does not repeat the URL, which may hold a password.
+func urlInsteadOfHost(text string) error {
+	hint := ruleForms
+	if u, err := url.Parse(text); err == nil && u.Host != "" {
+		hint = fmt.Sprintf("Write %q. A rule covers a whole host, never a scheme or a path.", u.Host)
+	}
+	return advice.New("a URL stands where a host belongs", hint)
+}
+
+func parsePreset(text string) (HostRule, error) {
+	switch preset := Preset(strings.ToLower(text)); preset {
+	case PresetNPM, PresetGo, PresetPip:
+		return HostRule{Preset: preset}, nil
+	default:
+		return HostRule{}, advice.New(fmt.Sprintf("unknown preset %q", text), "The presets are @npm, @go and @pip.")
+	}
+}
+
+// String returns the text that ParseHostRule reads back as r.
+func (r HostRule) String() string {
+	name := r.Host
+	switch {
+	case r.Preset != "":
+		return string(r.Preset)
+	case r.Wildcard && r.Host == "":
+		name = "*"
+	case r.Wildcard:
+		name = "*." + r.Host
+	}
+	if r.Port == 0 {
+		return string(name)
+	}
+	return name.WithPort(r.Port)
+}
+
+// Matches reports whether the rule covers a connection to host and port.
+func (r HostRule) Matches(host Host, port Port) bool {
+	return (r.Port == 0 || r.Port == port) && r.coversHost(host)
+}
+
+func (r HostRule) coversHost(host Host) bool {
+	switch {
+	case !r.Wildcard:
+		return r.Host != "" && r.Host == host
+	case r.Host == "":
+		return true
+	default:
+		return strings.HasSuffix(string(host), "."+string(r.Host))
+	}
+}
+
+// overlaps reports whether some connection may match both rules.
+func (r HostRule) overlaps(other HostRule) bool {
+	if r.Port != 0 && other.Port != 0 && r.Port != other.Port {
+		return false
+	}
+	// A name may resolve to any address.
+	_, rIsAddr := r.Host.Addr()
+	_, otherIsAddr := other.Host.Addr()
+	if rIsAddr != otherIsAddr {
+		return true
+	}
+	if r.Wildcard && other.Wildcard && r.Host == other.Host {
+		return true
+	}
+	return r.coversHost(other.Host) || other.coversHost(r.Host)
+}

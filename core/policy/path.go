@@ -1,0 +1,73 @@
+package policy
+
+import (
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// Filesystem holds the user's path rules.
+type Filesystem struct {
+	AllowWrite       []PathRule
+	DenyWrite        []PathRule
+	DenyRead         []PathRule
+	AllowRead        []PathRule
+	AllowUnixSockets bool
+}
+
+// PathRule names a file or folder, with all that is below it, or a glob of them.
+// The two parts are kept apart so that a folder with "[" or "*" in its own
+// name is never read as a pattern.
+type PathRule struct {
+	// Base is an absolute path, taken literally.
+	Base string
+	// Glob is a slash-separated pattern below Base, where "**" spans folders.
+	// It is empty when the rule is Base itself.
+	Glob string
+}
+
+// ParsePathRule reads a rule. A relative one starts at dir, and "~" is home.
+func ParsePathRule(text, dir, home string) (PathRule, error) {
+	const hint = "Give a path or a glob, such as build, ~/notes or **/.env."
+	if strings.TrimSpace(text) == "" || strings.ContainsRune(text, 0) {
+		return PathRule{}, advice.New(fmt.Sprintf("%q is not a path", text), hint)
+	}
+	rest := filepath.ToSlash(text)
+	switch {
+	case rest == "~" || strings.HasPrefix(rest, "~/"):
+		if home == "" {
+			return PathRule{}, advice.New(fmt.Sprintf("%q needs a home folder, and none is known", text), "Set HOME, or write the path in full.")
+		}
+		dir, rest = home, rest[1:]
+	case rest[0] == '~':
+		return PathRule{}, advice.New(fmt.Sprintf("%q names another user's home", text), "Write the path in full, or start it with ./ if the ~ is part of the name.")
+	case filepath.IsAbs(text):
+		volume := filepath.VolumeName(text)
+		dir, rest = volume+string(filepath.Separator), rest[len(volume):]
+	}
+
+	parts := strings.Split(rest, "/")
+	for i, part := range parts {
+		if !strings.ContainsAny(part, "*?[{") {
+			dir = filepath.Join(dir, part)
+			continue
+		}
+		glob := path.Join(parts[i:]...)
+		if _, err := path.Match(glob, ""); err != nil || strings.Contains("/"+strings.Join(parts[i:], "/")+"/", "/../") {
+			return PathRule{}, advice.New(fmt.Sprintf("%q is a malformed glob", text), hint)
+		}
+		return PathRule{Base: filepath.Clean(dir), Glob: glob}, nil
+	}
+	return PathRule{Base: dir}, nil
+}
+
+func (r PathRule) String() string { return filepath.Join(r.Base, filepath.FromSlash(r.Glob)) }
+
+// Within reports whether name is dir or lies below it. Both must be clean and absolute.
+func Within(name, dir string) bool {
+	rest, ok := strings.CutPrefix(name, dir)
+	return ok && dir != "" && (rest == "" || rest[0] == filepath.Separator || dir[len(dir)-1] == filepath.Separator)
+}

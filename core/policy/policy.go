@@ -1,0 +1,27 @@
+// Package policy describes what a sandboxed command may do, and which
+// capabilities a provider needs to hold it to that.
+package policy
+
+// Policy is the whole of what a run may do. It means the same on every provider.
+type Policy struct {
+	Network    Network
+	Filesystem Filesystem
+	Limits     Limits
+	Secrets    []Secret
+}
+
+// Limits are demands on resources. A zero field makes no demand.
+type Limits struct {
+	MemoryBytes int64
+	CPUs        float64
+}
+
+// Secret names a variable whose value only the listed hosts may receive. The
+// value itself is never part of a policy.
+type Secret struct {
+	Name  string
+	Hosts []HostRule
+	// MayReveal lets a provider that cannot mask secrets run all the same,
+	// with the real value in the command's environment.
+	MayReveal bool
+}

@@ -1,0 +1,89 @@
+package run
+
+import (
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/fallback"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Status is where a run is in its life.
+type Status string
+
+// The statuses of a run.
+const (
+	Initializing Status = "INITIALIZING"
+	Ready        Status = "READY"
+	Running      Status = "RUNNING"
+	Completed    Status = "COMPLETED"
+	Failed       Status = "FAILED"
+	TimedOut     Status = "TIMEOUT"
+	Cancelled    Status = "CANCELLED"
+	// Interrupted is a run whose holder died before it could finish.
+	Interrupted Status = "INTERRUPTED"
+)
+
+// Live reports whether a run with this status has a holder at work.
+func (s Status) Live() bool { return s == Initializing || s == Ready || s == Running }
+
+// Exit statuses that are not the command's own.
+const (
+	ExitTimeout = 124
+	ExitFailure = 125
+)
+
+// Record is all that is known about a run. Its JSON is both stored and shown to
+// users, so a field may be added but never changed. It holds no secret.
+type Record struct {
+	Success   bool          `json:"success"`
+	ID        sandbox.RunID `json:"sessionId"`
+	SandboxID string        `json:"sandboxId"`
+	Provider  string        `json:"provider"`
+	Status    Status        `json:"status"`
+	// ExitCode is nil until there is one.
+	ExitCode     *int            `json:"exitCode"`
+	ElapsedMS    int64           `json:"executionTime"`
+	Workspace    string          `json:"worktreePath"`
+	Branch       string          `json:"branch"`
+	ChangedFiles []string        `json:"changedFiles"`
+	Denied       []Denial        `json:"denied"`
+	Skipped      []fallback.Skip `json:"skipped"`
+	// CostUSD is the agent's cost and the provider's together.
+	CostUSD float64 `json:"costUsd"`
+	Metrics Metrics `json:"metrics"`
+	Error   string  `json:"error"`
+	Hint    string  `json:"hint"`
+
+	// Title is the start of the prompt, or the program's name. Arguments are
+	// left out, since they may hold a secret.
+	Title     string    `json:"title"`
+	StartedAt time.Time `json:"startedAt"`
+	// UsedHosts is kept when the allow list is "*".
+	UsedHosts []string `json:"usedHosts,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// Settled is true once the work is collected and the sandbox is gone.
+	Settled bool `json:"settled"`
+	// Undelivered is true while the run's folder holds the only copy of its work.
+	Undelivered bool `json:"undelivered,omitempty"`
+}
+
+// Metrics is what a run has used.
+type Metrics struct {
+	CPUTimeMS      int64   `json:"cpuTimeMs,omitempty"`
+	MemoryBytes    int64   `json:"memoryBytes,omitempty"`
+	SandboxCostUSD float64 `json:"sandboxCostUsd,omitempty"`
+	AgentCostUSD   float64 `json:"agentCostUsd,omitempty"`
+	AgentTurns     int     `json:"agentTurns,omitempty"`
+}
+
+// Denial counts the refused connections to one host and port.
+type Denial struct {
+	Host   policy.Host `json:"host"`
+	Port   policy.Port `json:"port"`
+	Count  int         `json:"count"`
+	Reason string      `json:"reason"`
+	// Flag and HCL would each allow it. They are empty where nothing added could.
+	Flag string `json:"flag,omitempty"`
+	HCL  string `json:"hcl,omitempty"`
+}

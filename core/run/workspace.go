@@ -1,0 +1,52 @@
+package run
+
+import (
+	"context"
+
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Workspace is the user's folder, as the source and the destination of work.
+type Workspace interface {
+	// Prepare makes the files ready for one provider. With local false, the
+	// sandbox shares no files with the host. After an error nothing is left.
+	Prepare(ctx context.Context, local bool) (Checkout, error)
+}
+
+// Checkout is the files that one run works on. Whatever it needs later, it
+// keeps on disk, so that another process can collect after a crash. Calls are
+// never concurrent.
+type Checkout interface {
+	// Files is what a local sandbox may see. It is zero for a remote one.
+	Files() sandbox.Files
+
+	// Send makes a new sandbox ready for git, and copies the files into a remote one.
+	Send(ctx context.Context, box sandbox.Sandbox) error
+
+	// Snapshot stores the work so far on the host, and changes nothing of the
+	// user's. box is nil for a local run, whose files are on the host.
+	Snapshot(ctx context.Context, box sandbox.Sandbox) (Outcome, error)
+
+	// Collect takes a snapshot and then delivers it, all or nothing: as a
+	// branch, or into the user's folder. It may be called again, after more
+	// work or after an error. Work that is stored but conflicts with the
+	// user's own is no error: it is reported in Outcome.Undelivered.
+	Collect(ctx context.Context, box sandbox.Sandbox) (Outcome, error)
+
+	// Release removes the private copy and undoes what Prepare did to the
+	// user's folder. Stored work stays. A second call does nothing.
+	Release(ctx context.Context) error
+}
+
+// Outcome is what a run did to the workspace.
+type Outcome struct {
+	// Branch is the branch that holds the work. It is empty if none was made.
+	Branch string
+	// ChangedFiles are slash-separated paths relative to the workspace, sorted.
+	ChangedFiles []string
+	// Warnings are lines for the user, such as protected files that changed.
+	Warnings []string
+	// Undelivered says why stored work did not reach the user's folder, and
+	// carries the way to get it. It is nil otherwise.
+	Undelivered error
+}

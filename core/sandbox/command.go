@@ -1,0 +1,61 @@
+package sandbox
+
+import "io"
+
+// Command is one program to run in a sandbox.
+type Command struct {
+	// Argv reaches the program byte for byte. Argv[0] is looked up in the sandbox's PATH.
+	Argv []string
+	// Dir is where the command starts, relative to the workspace.
+	Dir string
+	// Env holds NAME=VALUE entries. They add to and override the sandbox's own:
+	// HOME, TMPDIR, PATH and the proxy variables. Nothing else is inherited.
+	Env []string
+
+	// Stdin may be nil for no input. Exec does not wait for it to end.
+	Stdin io.Reader
+	// Stdout and Stderr may be nil to discard. When a write fails, the command
+	// gets a broken pipe. They may be written at the same time.
+	Stdout io.Writer
+	Stderr io.Writer
+
+	// Terminal, if set, gives the command a controlling terminal, fed by Stdin
+	// and shown on Stdout. Standard error goes there too when Stderr is nil.
+	Terminal *Terminal
+	// Signals are delivered to the command's process group.
+	Signals <-chan Signal
+}
+
+// Terminal describes the terminal that a command gets.
+type Terminal struct {
+	Size    Size
+	Resizes <-chan Size
+}
+
+// Size is a terminal's size in characters.
+type Size struct {
+	Rows, Cols uint16
+}
+
+// Signal is a POSIX signal number.
+type Signal int
+
+// The signals that a caller can send. Their numbers are the same on every system.
+const (
+	SIGHUP  Signal = 1
+	SIGINT  Signal = 2
+	SIGQUIT Signal = 3
+	SIGKILL Signal = 9
+	SIGTERM Signal = 15
+)
+
+// ExitCode is the status of a command that s ended, as shells report it.
+func (s Signal) ExitCode() int { return 128 + int(s) }
+
+// Result is how a command ended.
+type Result struct {
+	// ExitCode is the command's own, or 128+N when signal N ended it.
+	ExitCode int
+	// OutOfMemory is true when the command was killed for using too much memory.
+	OutOfMemory bool
+}

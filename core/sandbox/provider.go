@@ -1,0 +1,106 @@
+// Package sandbox holds the domain types, and the ports that a provider implements.
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Provider makes sandboxes of one kind. Its methods are safe for concurrent use.
+// Its errors carry the user's next step (see package advice).
+type Provider interface {
+	// Name is the lower-case word by which users choose the provider.
+	Name() string
+
+	// Capabilities depends on configuration and platform alone, and does no I/O.
+	Capabilities() policy.Capabilities
+
+	// Probe reports whether the provider works here. It leaves nothing behind,
+	// costs no money, and returns when ctx ends.
+	Probe(ctx context.Context) Health
+
+	// Create returns a sandbox that has shown, from inside, that it can run
+	// commands. A run calls it without a Probe, so it must give the same reason
+	// and remedy, and must not hang on a service that does not answer. After an
+	// error nothing is left. ctx bounds the creation, not the sandbox.
+	//
+	// The caller guarantees that the capabilities meet the policy's needs, and
+	// becomes the sandbox's holder: if it dies, the sandbox stops by itself.
+	Create(ctx context.Context, spec Spec) (Sandbox, error)
+
+	// Reopen finds, from any process, what Create made for a run, however far
+	// it got. It returns ErrGone if there is nothing. The result offers Status
+	// and Destroy. Where the work lives in the sandbox alone it offers
+	// everything; elsewhere the other methods may return ErrNotHolder.
+	Reopen(ctx context.Context, run RunID) (Sandbox, error)
+}
+
+// Errors that callers tell apart.
+var (
+	ErrGone      = errors.New("the sandbox no longer exists")
+	ErrNotHolder = errors.New("only the process that holds the sandbox can do this")
+)
+
+// RunID names one run, in lower-case letters and digits. A run has at most one sandbox.
+type RunID string
+
+// Health is the result of a probe.
+type Health struct {
+	// Name is set on the engines of a provider.
+	Name    string
+	Ready   bool
+	Version string
+	// Reason and Remedy are set when Ready is false.
+	Reason string
+	Remedy string
+	// Engines has one entry for each mechanism, where a provider has several.
+	Engines []Health
+}
+
+// Spec is all that a provider needs to make a sandbox.
+type Spec struct {
+	Run RunID
+	// Policy has no presets left in it. Its path rules are already resolved into Files.
+	Policy policy.Policy
+	// Files is for providers with policy.CapLocalFiles. The others start with
+	// an empty workspace.
+	Files Files
+	// Cache is for providers with policy.CapLocalFiles.
+	Cache Cache
+	// Gateway is the only way out of a local sandbox.
+	Gateway Gateway
+	// Timeout is how long the holder means to keep the sandbox. Zero is no
+	// limit. The holder enforces it.
+	Timeout time.Duration
+	// Notify tells the user one line. It is never nil, and is safe for concurrent use.
+	Notify func(line string)
+}
+
+// Files says what a local sandbox sees of the host. Every path is absolute,
+// exists, and has no symbolic link in it.
+//
+// For reading, the rule nearest to a file wins, and at the same path a grant
+// wins. For writing, ReadOnly wins over all that is at or below it. No folder
+// above a ReadOnly or Hidden path can be renamed or removed.
+type Files struct {
+	// Workspace is writable.
+	Workspace string
+	// Writable and Readable are further grants. Outside the workspace they
+	// appear at the same path as on the host.
+	Writable []string
+	Readable []string
+	ReadOnly []string
+	Hidden   []string
+}
+
+// Cache names the folders under HOME that outlast the sandbox.
+type Cache struct {
+	// Dir is the host folder that keeps them; the provider creates it. What is
+	// inside was written by sandboxes, so the host never follows it. Empty means no cache.
+	Dir string
+	// Folders are slash-separated and relative to HOME.
+	Folders []string
+}
