@@ -1,0 +1,115 @@
+//go:build unix
+
+package guest
+
+import (
+	"errors"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+	"time"
+)
+
+// children is the one owner of the guest's processes: it starts, signals and reaps them all.
+type children struct {
+	mu      sync.Mutex
+	running map[int]*child
+}
+
+// child is a command. It leads a session and a process group, both named by its pid.
+type child struct {
+	pid  int
+	exit chan int
+}
+
+func newChildren() *children {
+	c := &children{running: map[int]*child{}}
+	signals := make(chan os.Signal, 8)
+	// Catching the others keeps a stray "kill" from ending the sandbox, and
+	// gives commands default handling even where the holder ignores them.
+	signal.Notify(signals, syscall.SIGCHLD, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	go func() {
+		for range signals {
+			c.mu.Lock()
+			c.reap()
+			c.mu.Unlock()
+		}
+	}()
+	return c
+}
+
+func (c *children) start(path string, argv []string, attr *syscall.ProcAttr) (*child, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	pid, err := syscall.ForkExec(path, argv, attr)
+	if err != nil {
+		return nil, err
+	}
+	c.running[pid] = &child{pid: pid, exit: make(chan int, 1)}
+	return c.running[pid], nil
+}
+
+// reap collects every process that has ended, and reports whether any lives on.
+func (c *children) reap() (more bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return err == nil
+		}
+		if ended := c.running[pid]; ended != nil {
+			delete(c.running, pid)
+			if status.Signaled() {
+				ended.exit <- 128 + int(status.Signal())
+			} else {
+				ended.exit <- status.ExitStatus()
+			}
+		}
+	}
+}
+
+func (c *children) signal(target *child, sig syscall.Signal) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.running[target.pid] == target {
+		_ = syscall.Kill(-target.pid, sig)
+		// A stopped command could not act on it.
+		_ = syscall.Kill(-target.pid, syscall.SIGCONT)
+	}
+}
+
+// wait returns a command's status once what it left behind has ended too. A
+// daemon cannot be traced to its command, so it lasts until no command runs.
+func (c *children) wait(target *child) int {
+	code := <-target.exit
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = syscall.Kill(-target.pid, syscall.SIGKILL)
+	if len(c.running) > 0 {
+		killSession(target.pid)
+	} else {
+		c.sweep()
+	}
+	return code
+}
+
+// sweep ends every process. It gives up on one that is stuck in the kernel.
+func (c *children) sweep() {
+	for deadline := time.Now().Add(2 * time.Second); c.reap() && time.Now().Before(deadline); {
+		killOrphans()
+		time.Sleep(time.Millisecond)
+	}
+}
+
+// endAll ends every process, and keeps the lock so that no other starts.
+func (c *children) endAll() {
+	c.mu.Lock()
+	for pid := range c.running {
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+	c.sweep()
+}

@@ -1,0 +1,18 @@
+// Package guest is the first program inside a local sandbox. It runs the
+// holder's commands, hands their connections out, reaps, reports exact
+// statuses, and ends everything when its link to the holder closes.
+package guest
+
+// The one argument that makes a program the guest says how it is linked.
+const (
+	// SocketArg is for a link from wire.SocketPair, on standard input. That is
+	// the only spare descriptor that survives srt.
+	SocketArg = "__guest-socket"
+	// StreamArg is for a multiplexed link on standard input and output.
+	StreamArg = "__guest-stream"
+)
+
+// Invoked reports whether a program with these os.Args is meant to be the guest.
+func Invoked(args []string) bool {
+	return len(args) == 2 && (args[1] == SocketArg || args[1] == StreamArg)
+}

@@ -1,0 +1,120 @@
+package tether
+
+import (
+	"context"
+	"io"
+	"reflect"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Exec implements sandbox.Sandbox.
+func (t *Tether) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
+	exit, err := t.exec(ctx, cmd)
+	switch {
+	case err != nil || ctx.Err() != nil:
+		return sandbox.Result{}, lost(ctx, "finish the command")
+	case exit.Error != "":
+		return sandbox.Result{}, advice.New("the command could not start: "+exit.Error,
+			"Check that the folder still exists, and that no deny_read rule hides it.")
+	}
+	return sandbox.Result{ExitCode: exit.Code}, nil
+}
+
+func (t *Tether) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, error) {
+	request := wire.Exec{
+		Argv: wire.Texts(cmd.Argv),
+		Env:  wire.Texts(slices.Concat(t.env, cmd.Env)),
+		Dir:  t.inside(cmd.Dir),
+		// One pipe for one destination keeps the order of the two streams.
+		MergeStderr: cmd.Terminal != nil && cmd.Stderr == nil || sameWriter(cmd.Stdout, cmd.Stderr),
+	}
+	var resizes <-chan sandbox.Size
+	if cmd.Terminal != nil {
+		request.Terminal, resizes = (*wire.Size)(&cmd.Terminal.Size), cmd.Terminal.Resizes
+	}
+	if request.MergeStderr {
+		cmd.Stderr = nil
+	}
+
+	id := t.lastExec.Add(1)
+	control, finish, err := t.openStreams(id, cmd)
+	defer finish()
+	if err != nil {
+		return wire.Exit{}, err
+	}
+	defer control.Close()
+	if err := wire.Send(control, request); err != nil {
+		return wire.Exit{}, err
+	}
+
+	exited := make(chan struct{})
+	defer close(exited)
+	go steer(ctx, control, cmd.Signals, resizes, exited)
+	return wire.Receive[wire.Exit](control)
+}
+
+// openStreams opens the command's streams. finish drains those that it got to.
+func (t *Tether) openStreams(id uint32, cmd sandbox.Command) (control wire.Conn, finish func(), err error) {
+	var steps []func()
+	finish = func() {
+		for _, step := range steps {
+			step()
+		}
+	}
+	add := func(step func(), stepErr error) {
+		if err = stepErr; err == nil {
+			steps = append(steps, step)
+		}
+	}
+	if cmd.Stdin != nil {
+		add(t.link.Input(wire.Header{Kind: wire.KindStdin, ID: id}, cmd.Stdin))
+	}
+	if cmd.Stdout != nil && err == nil {
+		add(t.link.Output(wire.Header{Kind: wire.KindStdout, ID: id}, cmd.Stdout))
+	}
+	if cmd.Stderr != nil && err == nil {
+		add(t.link.Output(wire.Header{Kind: wire.KindStderr, ID: id}, cmd.Stderr))
+	}
+	if err == nil {
+		control, err = t.link.Open(wire.Header{Kind: wire.KindExec, ID: id})
+	}
+	if err != nil {
+		// Streams that no command will ever close would hold finish up.
+		_ = t.link.Close()
+	}
+	return control, finish, err
+}
+
+// steer passes signals and sizes on until the command has exited.
+func steer(ctx context.Context, control wire.Conn, signals <-chan sandbox.Signal, resizes <-chan sandbox.Size, exited <-chan struct{}) {
+	for {
+		select {
+		case sig, ok := <-signals:
+			if !ok {
+				signals = nil
+				continue
+			}
+			_ = wire.Send(control, wire.Control{Signal: int(sig)})
+		case size, ok := <-resizes:
+			if !ok {
+				resizes = nil
+				continue
+			}
+			_ = wire.Send(control, wire.Control{Resize: (*wire.Size)(&size)})
+		case <-ctx.Done():
+			// The guest kills a command that nobody steers, and still reports its end.
+			_ = control.CloseWrite()
+			return
+		case <-exited:
+			return
+		}
+	}
+}
+
+func sameWriter(a, b io.Writer) bool {
+	return a != nil && reflect.ValueOf(a).Comparable() && a == b
+}

@@ -1,0 +1,68 @@
+package tether
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// serveGuest passes connections to the gateway. The guest lives in the sandbox,
+// so it is believed no more than a command.
+func (t *Tether) serveGuest(gateway sandbox.Gateway, token string, hostPorts []policy.Port) {
+	defer close(t.ended)
+	for {
+		h, stream, err := t.link.Accept()
+		if err != nil {
+			return
+		}
+		conn, isConn := stream.(net.Conn)
+		switch port := policy.Port(h.ID); {
+		case isConn && h.Kind == wire.KindProxy:
+			go gateway.Proxy(conn, token)
+		case isConn && h.Kind == wire.KindHostPort && slices.Contains(hostPorts, port):
+			go gateway.HostPort(conn, port)
+		default:
+			_ = stream.Close()
+		}
+	}
+}
+
+func (t *Tether) publish(ports []policy.Port) error {
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(ports))) {
+		listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(port)})
+		if err != nil {
+			return advice.Wrap(err, fmt.Sprintf("cannot publish port %d", port), "Stop what uses that port on the host, or publish another.")
+		}
+		t.published = append(t.published, listener)
+		go t.servePublished(listener, port)
+	}
+	return nil
+}
+
+func (t *Tether) servePublished(listener *net.TCPListener, port policy.Port) {
+	for {
+		conn, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			time.Sleep(50 * time.Millisecond)
+			continue
+		}
+		// Relayed, never handed in: a socket of the host's network could be
+		// connected anew to anywhere.
+		stream, err := t.link.Open(wire.Header{Kind: wire.KindPublish, ID: uint32(port)})
+		if err != nil {
+			_ = conn.Close()
+			continue
+		}
+		go wire.Relay(conn, stream)
+	}
+}
