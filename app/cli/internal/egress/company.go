@@ -1,0 +1,146 @@
+package egress
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+const companyHint = "Check HTTPS_PROXY and HTTP_PROXY on the host, or list the server in NO_PROXY."
+
+// companyProxy is a next hop that the host's variables name.
+type companyProxy struct {
+	origin
+	authorization string
+}
+
+// companyProxies chooses the next hop. A nil one means a direct connection.
+type companyProxies struct {
+	http, https *companyProxy
+	// choose applies NO_PROXY, and leaves the loopback out.
+	choose func(*url.URL) (*url.URL, error)
+}
+
+func readCompanyProxies(getenv func(string) string) (companyProxies, error) {
+	var c companyProxies
+	var err error
+	if c.http, err = readCompanyProxy(getenv, "HTTP_PROXY"); err != nil {
+		return c, err
+	}
+	if c.https, err = readCompanyProxy(getenv, "HTTPS_PROXY"); err != nil {
+		return c, err
+	}
+	if either := cmp.Or(c.https, c.http); either != nil {
+		config := httpproxy.Config{HTTPProxy: "http://" + either.String(), NoProxy: cmp.Or(getenv("NO_PROXY"), getenv("no_proxy"))}
+		c.choose = config.ProxyFunc()
+	}
+	return c, nil
+}
+
+// readCompanyProxy parses the address itself, because httpproxy takes a
+// malformed one to mean a direct connection.
+func readCompanyProxy(getenv func(string) string, name string) (*companyProxy, error) {
+	if getenv(name) == "" {
+		name = strings.ToLower(name)
+	}
+	address := strings.TrimSpace(getenv(name))
+	if address == "" {
+		return nil, nil
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	var via companyProxy
+	u, err := url.Parse(address)
+	if err == nil {
+		via.origin, err = parseOrigin(u)
+	}
+	// An @ outside the authority is a password with an unescaped / ? or # in it.
+	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		// The cause would quote the address, which may hold a password.
+		return nil, advice.New(name+" is not the address of an HTTP or HTTPS proxy",
+			"Set it to http://HOST:PORT or https://HOST:PORT, with any USER:PASSWORD@ percent-encoded, or unset it.")
+	}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		via.authorization = encodeBasic(u.User.Username() + ":" + password)
+	}
+	return &via, nil
+}
+
+func (c companyProxies) forPlainHTTP(dest destination) *companyProxy {
+	return c.unlessExempt(c.http, dest)
+}
+
+func (c companyProxies) forTunnel(dest destination) *companyProxy {
+	if dest.port == 80 { // Node's fetch tunnels plain HTTP too.
+		return c.unlessExempt(cmp.Or(c.http, c.https), dest)
+	}
+	return c.unlessExempt(c.https, dest)
+}
+
+func (c companyProxies) unlessExempt(via *companyProxy, dest destination) *companyProxy {
+	if via == nil {
+		return nil
+	}
+	if chosen, err := c.choose(&url.URL{Scheme: "http", Host: dest.String()}); chosen == nil && err == nil {
+		return nil
+	}
+	return via
+}
+
+// dialCompany is not subject to the policy: the user chose this hop, not the command.
+func (p *Proxy) dialCompany(ctx context.Context, via *companyProxy) (*stream, error) {
+	what := "the company proxy " + via.String()
+	addrs, err := p.host.lookUp(ctx, via.host)
+	if err != nil {
+		return nil, advice.Wrap(err, what, companyHint)
+	}
+	conn, err := p.host.dialFirst(ctx, addrs, via.port)
+	if err != nil {
+		return nil, advice.Wrap(err, what, companyHint)
+	}
+	server := newStream(p.ctx, conn)
+	if via.secure {
+		return p.secure(server, via.host)
+	}
+	return server, nil
+}
+
+func (via *companyProxy) authorize(req *request) {
+	if via.authorization != "" {
+		req.set("Proxy-Authorization", via.authorization)
+	}
+}
+
+// connect turns a connection to the company proxy into a tunnel to dest, or closes it.
+func (via *companyProxy) connect(server *stream, dest destination, wait time.Duration) error {
+	req := &request{method: http.MethodConnect, target: dest.String(), version: "HTTP/1.1"}
+	via.authorize(req)
+	req.set("Host", dest.String())
+	server.limitReads(wait)
+	defer server.unlimitReads()
+
+	var res response
+	_, err := io.WriteString(server, req.head())
+	if err == nil {
+		res, err = readResponse(server.in, req.method)
+	}
+	if err == nil && res.status/100 != 2 {
+		err = fmt.Errorf("it answered %d %s", res.status, http.StatusText(res.status))
+	}
+	if err != nil {
+		_ = server.Close()
+		return advice.Wrap(err, "the company proxy "+via.String(), companyHint)
+	}
+	return nil
+}

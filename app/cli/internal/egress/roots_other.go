@@ -1,0 +1,5 @@
+//go:build !windows
+
+package egress
+
+func (b *bundle) addSystemRoots() { b.addFile(systemBundlePath()) }
