@@ -9,7 +9,8 @@ replace github.com/parallel-cc/parallel-cc/core => ../../core
 require github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
 
 require (
-	github.com/matryer/is v1.4.1 // indirect
+	github.com/creack/pty v1.1.24 // indirect
+	github.com/hashicorp/yamux v0.1.2 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 )
 

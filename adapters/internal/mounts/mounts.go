@@ -25,7 +25,9 @@ const (
 type Mount struct {
 	Path   string
 	Access Access
-	IsDir  bool
+	// Over is the parent's access.
+	Over  Access
+	IsDir bool
 }
 
 // Plan is what an engine must mount.
@@ -64,12 +66,12 @@ func New(files sandbox.Files, base Access) Plan {
 	var plan Plan
 	pins := map[string]bool{}
 	for _, path := range slices.Sorted(maps.Keys(r.at)) {
-		access := r.access(path)
-		if access == r.above(path) {
+		access, over := r.access(path), r.above(path)
+		if access == over {
 			continue
 		}
 		info, err := os.Stat(path)
-		plan.Mounts = append(plan.Mounts, Mount{Path: path, Access: access, IsDir: err == nil && info.IsDir()})
+		plan.Mounts = append(plan.Mounts, Mount{Path: path, Access: access, Over: over, IsDir: err == nil && info.IsDir()})
 		if access == Write {
 			continue
 		}

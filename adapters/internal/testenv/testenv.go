@@ -1,0 +1,69 @@
+// Package testenv gives the adapters' tests the real programs that they need.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+)
+
+// guestVariable hands a built guest to a rerun, whose user cannot build one.
+const guestVariable = "PARALLEL_CC_TEST_GUEST"
+
+// Missing skips the test for want of something, except in CI, where it fails.
+func Missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing; scripts/test installs it", what)
+	}
+	t.Skipf("%s is missing; scripts/test installs it", what)
+}
+
+// Require makes sure that each program is on PATH.
+func Require(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Missing(t, program)
+		}
+	}
+}
+
+// Tool returns the path of a file among the npm packages that scripts/test installs.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", name)
+	if _, err := os.Stat(path); err != nil {
+		Missing(t, name)
+	}
+	return path
+}
+
+// Guest builds a static guest, which any user can run, and returns its path.
+func Guest(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv(guestVariable); path != "" {
+		return path
+	}
+	path := filepath.Join(publicDir(t), "guest")
+	build := exec.Command("go", "build", "-o", path, "github.com/parallel-cc/parallel-cc/adapters/internal/cmd/guest")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the guest: %v\n%s", err, out)
+	}
+	return path
+}
+
+func publicDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "pcc-test-")
+	if err == nil {
+		t.Cleanup(func() { _ = os.RemoveAll(dir) })
+		err = os.Chmod(dir, 0o755)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}

@@ -1,0 +1,41 @@
+//go:build unix
+
+package native
+
+import (
+	"os"
+	"runtime"
+	"testing"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
+)
+
+// engines returns a configuration for each real engine that this system has.
+func engines(t *testing.T) map[string]Config {
+	t.Helper()
+	testenv.Require(t, "bash", "curl", "node", "rg")
+	base := Config{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}, StateDir: t.TempDir(), Executable: testenv.Guest(t)}
+	configs := map[string]Config{}
+	for name, pkg := range map[string]string{"srt": "@anthropic-ai/sandbox-runtime", "srt-next": "srt-next"} {
+		config := base
+		config.SrtPath = testenv.Tool(t, pkg+"/dist/cli.js")
+		configs[name] = config
+	}
+	if runtime.GOOS == "linux" {
+		testenv.Require(t, "bwrap", "socat")
+		configs["bwrap"] = base
+	}
+	return configs
+}
+
+func TestConformance(t *testing.T) {
+	for name, config := range engines(t) {
+		t.Run(name, func(t *testing.T) {
+			sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(config) }})
+		})
+	}
+}
+
+func TestAsOrdinaryUser(t *testing.T) { testenv.RerunAsUser(t, "TestConformance|TestConfinement") }

@@ -1,0 +1,66 @@
+//go:build unix
+
+package native
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// folder is a sandbox's place on disk. Only its scratch part is seen inside.
+type folder string
+
+func (p *Provider) folder(run sandbox.RunID) folder {
+	return folder(filepath.Join(p.config.StateDir, string(run)))
+}
+
+func (f folder) id() string        { return Name + "-" + filepath.Base(string(f)) }
+func (f folder) scratch() string   { return filepath.Join(string(f), "s") }
+func (f folder) groupFile() string { return filepath.Join(string(f), "group") }
+
+// claim records the engine's process group, under a lock that lasts until the
+// result is closed or the holder dies.
+func (f folder) claim(group int) (io.Closer, error) {
+	file, err := os.OpenFile(f.groupFile(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX); err == nil {
+		_, err = fmt.Fprintln(file, group)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+// liveGroup returns the engine's process group while its holder lives. After
+// that the engine stops by itself, and the number may be another program's.
+func (f folder) liveGroup() (group int, ok bool) {
+	file, err := os.Open(f.groupFile())
+	if err != nil {
+		return 0, false
+	}
+	defer file.Close()
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); !errors.Is(err, syscall.EWOULDBLOCK) {
+		return 0, false
+	}
+	_, err = fmt.Fscan(file, &group)
+	return group, err == nil && group > 1 && syscall.Kill(-group, 0) == nil
+}
+
+func (f folder) remove() error {
+	if err := hostfs.RemoveAll(string(f)); err != nil {
+		return advice.Wrap(err, "cannot remove the sandbox's folder", "Run `parallel-cc prune` to try again.")
+	}
+	return nil
+}

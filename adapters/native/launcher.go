@@ -1,0 +1,82 @@
+//go:build unix
+
+package native
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// exitGrace is how long an engine gets to exit by itself once its lifeline is cut.
+const exitGrace = 3 * time.Second
+
+// launcher owns an engine's processes, which form one process group.
+type launcher struct {
+	cmd      *exec.Cmd
+	group    int
+	output   tail
+	exited   chan struct{}
+	cleanups []func()
+}
+
+func (l *launcher) onEnd(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
+
+func (l *launcher) cleanUp() {
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		cleanup()
+	}
+}
+
+// start runs the engine with the guest's end of the link as its input.
+func (l *launcher) start(link *os.File) error {
+	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = link, &l.output, &l.output
+	l.cmd.WaitDelay = 200 * time.Millisecond
+	if err := l.cmd.Start(); err != nil {
+		l.cleanUp()
+		return err
+	}
+	if l.group == 0 {
+		l.group = l.cmd.Process.Pid
+	}
+	l.exited = make(chan struct{})
+	go func() {
+		defer close(l.exited)
+		_ = l.cmd.Wait()
+	}()
+	return nil
+}
+
+// end waits up to grace for the engine to exit, and then makes it.
+func (l *launcher) end(grace time.Duration) {
+	timer := time.NewTimer(grace)
+	defer timer.Stop()
+	select {
+	case <-l.exited:
+	case <-timer.C:
+		_ = syscall.Kill(-l.group, syscall.SIGKILL)
+		<-l.exited
+	}
+	l.cleanUp()
+}
+
+// lastWords is what an engine that has ended had to say, on one line.
+func (l *launcher) lastWords() string {
+	if words := strings.Fields(string(l.output)); len(words) > 0 {
+		return strings.Join(words, " ")
+	}
+	return l.cmd.ProcessState.String()
+}
+
+// tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 600
+	*t = append(*t, p...)
+	*t = (*t)[max(0, len(*t)-keep):]
+	return len(p), nil
+}

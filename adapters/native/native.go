@@ -1,0 +1,105 @@
+// Package native runs commands on the host itself, confined by bubblewrap or by
+// Anthropic's srt.
+package native
+
+import (
+	"log/slog"
+	"runtime"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Name is the provider's name.
+const Name = "native"
+
+// Engine is the program that confines a command.
+type Engine string
+
+// The engines. Any other value chooses bwrap on Linux, and srt on macOS or
+// where Config.SrtPath is set.
+const (
+	Bwrap Engine = "bwrap"
+	Srt   Engine = "srt"
+)
+
+// Config is all that the provider takes from outside.
+type Config struct {
+	Engine Engine
+	// SrtPath is srt's program. Empty means the one on PATH.
+	SrtPath string
+	// Home and Environ are the host's. They locate the engines and the user's toolchains.
+	Home    string
+	Environ []string
+	// Untrusted are folders that earlier sandboxes could write, such as the
+	// current project. No engine is taken from them, even for a probe.
+	Untrusted []string
+	// StateDir holds a private folder for each sandbox.
+	StateDir string
+	// Executable is a program that calls Guest first of all.
+	Executable string
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+func (c Config) getenv(name string) string {
+	var found string
+	for _, entry := range c.Environ {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			found = value
+		}
+	}
+	return found
+}
+
+// Provider implements sandbox.Provider.
+type Provider struct {
+	config Config
+	goos   string
+}
+
+// New returns the provider. It does no I/O.
+func New(config Config) *Provider {
+	if config.Log == nil {
+		config.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Provider{config: config, goos: runtime.GOOS}
+}
+
+// Guest runs the sandbox's first process, if that is what this one was started as.
+func Guest(args []string) (exit int, ok bool) {
+	if !guest.Invoked(args) {
+		return 0, false
+	}
+	return guest.Main(args), true
+}
+
+// Name implements sandbox.Provider.
+func (*Provider) Name() string { return Name }
+
+// Capabilities implements sandbox.Provider.
+func (p *Provider) Capabilities() policy.Capabilities {
+	capabilities := policy.Capabilities{
+		policy.CapAllowList, policy.CapPortRules, policy.CapPrivateAddresses, policy.CapDenyRules,
+		policy.CapHostPorts, policy.CapPublish, policy.CapSecrets, policy.CapOutsideGrants,
+		policy.CapLocalFiles, policy.CapHostTools,
+	}
+	if p.hasNamespaces() {
+		capabilities = append(capabilities, policy.CapPrivateLocalhost, policy.CapProcessIsolation)
+	}
+	return capabilities
+}
+
+func (p *Provider) hasNamespaces() bool { return p.goos == "linux" }
+
+func (p *Provider) engine() Engine {
+	switch {
+	case p.config.Engine == Bwrap || p.config.Engine == Srt:
+		return p.config.Engine
+	case p.hasNamespaces() && p.config.SrtPath == "":
+		return Bwrap
+	default:
+		return Srt
+	}
+}

@@ -1,0 +1,47 @@
+//go:build unix
+
+package native
+
+import (
+	"context"
+	"os"
+	"syscall"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Reopen implements sandbox.Provider.
+func (p *Provider) Reopen(_ context.Context, run sandbox.RunID) (sandbox.Sandbox, error) {
+	f := p.folder(run)
+	if _, err := os.Stat(string(f)); err != nil || run == "" {
+		return nil, sandbox.ErrGone
+	}
+	return reopened{folder: f}, nil
+}
+
+// reopened is a sandbox as any other process sees it.
+type reopened struct {
+	tether.Absent
+	folder folder
+}
+
+func (r reopened) Info() sandbox.Info { return sandbox.Info{ID: r.folder.id()} }
+
+func (r reopened) Status(context.Context) (sandbox.State, error) {
+	if _, live := r.folder.liveGroup(); live {
+		return sandbox.Running, nil
+	}
+	return sandbox.Stopped, nil
+}
+
+func (reopened) Metrics(context.Context) (sandbox.Metrics, error) {
+	return sandbox.Metrics{}, sandbox.ErrNotHolder
+}
+
+func (r reopened) Destroy(context.Context) error {
+	if group, live := r.folder.liveGroup(); live {
+		_ = syscall.Kill(-group, syscall.SIGKILL)
+	}
+	return r.folder.remove()
+}

@@ -1,0 +1,80 @@
+//go:build unix
+
+package native
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+type srtFile struct {
+	Network    srtNetwork    `json:"network"`
+	Filesystem srtFilesystem `json:"filesystem"`
+	AllowPty   bool          `json:"allowPty"`
+}
+
+type srtNetwork struct {
+	AllowedDomains      []string `json:"allowedDomains"`
+	DeniedDomains       []string `json:"deniedDomains"`
+	AllowAllUnixSockets bool     `json:"allowAllUnixSockets"`
+	AllowLocalBinding   bool     `json:"allowLocalBinding"`
+}
+
+type srtFilesystem struct {
+	DenyRead   []string `json:"denyRead"`
+	AllowRead  []string `json:"allowRead"`
+	AllowWrite []string `json:"allowWrite"`
+	DenyWrite  []string `json:"denyWrite"`
+}
+
+// srtSharedTemp is a folder that srt makes writable unasked.
+const srtSharedTemp = "/tmp/claude"
+
+// srtSettings writes a plan in srt's terms. srt's own proxy allows nothing: the
+// way out is the guest's listener, which on macOS is on the host's loopback.
+func srtSettings(plan mounts.Plan, p policy.Policy, namespaces bool) ([]byte, error) {
+	none := []string{}
+	settings := srtFile{
+		Network: srtNetwork{
+			AllowedDomains: none, DeniedDomains: none,
+			AllowAllUnixSockets: p.Filesystem.AllowUnixSockets,
+			AllowLocalBinding:   !namespaces,
+		},
+		Filesystem: srtFilesystem{DenyRead: none, AllowRead: none, AllowWrite: none, DenyWrite: none},
+		AllowPty:   true,
+	}
+	rules := &settings.Filesystem
+	coversSharedTemp := false
+	for _, m := range plan.Mounts {
+		// srt would read the name as a glob, and drop the rule without a word.
+		if strings.ContainsAny(m.Path, "*?[]") || !utf8.ValidString(m.Path) {
+			return nil, advice.New(fmt.Sprintf("srt cannot apply a rule to the path %q", m.Path),
+				"Rename it so that it is UTF-8 without * ? [ or ], or use --engine bwrap or --provider docker.")
+		}
+		switch {
+		case m.Access == mounts.Hide:
+			rules.DenyRead = append(rules.DenyRead, m.Path)
+		case m.Access == mounts.Write:
+			rules.AllowWrite = append(rules.AllowWrite, m.Path)
+			coversSharedTemp = coversSharedTemp || policy.Within(m.Path, srtSharedTemp) || policy.Within(srtSharedTemp, m.Path)
+		}
+		if m.Over == mounts.Hide {
+			rules.AllowRead = append(rules.AllowRead, m.Path)
+		}
+		// Seatbelt judges reading and writing apart, so there a hidden path needs both rules.
+		if m.Over == mounts.Write && (m.Access == mounts.Read || !namespaces) {
+			rules.DenyWrite = append(rules.DenyWrite, m.Path)
+		}
+	}
+	if _, err := os.Stat(srtSharedTemp); !coversSharedTemp && (err == nil || !namespaces) {
+		rules.DenyWrite = append(rules.DenyWrite, srtSharedTemp)
+	}
+	return json.Marshal(settings)
+}

@@ -1,0 +1,96 @@
+//go:build unix
+
+package native
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// view is what a sandbox sees of the host: the spec's rules, and the provider's own.
+type view struct {
+	files sandbox.Files
+	// path is the PATH inside.
+	path string
+	// untrusted are the folders from which no host program may be taken.
+	untrusted []string
+}
+
+// newView adds to files. own are the sandbox's own writable folders.
+func (c Config) newView(files sandbox.Files, own []string) view {
+	// These hold the sockets and scratch files of all the user's other programs.
+	shared := realPaths("/tmp", "/run", c.getenv("XDG_RUNTIME_DIR"), c.getenv("TMPDIR"))
+	shared = slices.DeleteFunc(shared, func(dir string) bool { return dir == "/" || policy.Within(c.Home, dir) && dir != "/tmp" })
+
+	readable := realPaths(c.Executable)
+	dirs := filepath.SplitList(c.getenv("PATH"))
+	for i, dir := range dirs {
+		if !withinAny(dir, append(shared, "/tmp", "/var/run")) {
+			continue
+		}
+		// A link in a hidden folder is hidden too, so PATH names its target.
+		for _, target := range realPaths(dir) {
+			dirs[i] = target
+			if !slices.Contains(shared, target) && !withinAny(target, files.Hidden) {
+				readable = append(readable, target)
+			}
+		}
+	}
+
+	files.Writable = slices.Concat(files.Writable, own)
+	files.Readable = slices.Concat(files.Readable, readable)
+	files.Hidden = slices.Concat(files.Hidden, shared, realPaths(c.StateDir))
+	return view{
+		files:     files,
+		path:      strings.Join(dirs, ":"),
+		untrusted: slices.Concat(c.Untrusted, []string{files.Workspace}, files.Writable),
+	}
+}
+
+// realPaths resolves links, and leaves out what is absent or not absolute.
+func realPaths(paths ...string) []string {
+	var resolved []string
+	for _, path := range paths {
+		if !filepath.IsAbs(path) {
+			continue
+		}
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			resolved = append(resolved, target)
+		}
+	}
+	return resolved
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(path, dir) })
+}
+
+// toolchainEnv tells version managers where they live, since HOME no longer does.
+func (c Config) toolchainEnv() []string {
+	var env []string
+	for _, tool := range []struct{ name, usual string }{
+		{"RUSTUP_HOME", ".rustup"}, {"PYENV_ROOT", ".pyenv"}, {"RBENV_ROOT", ".rbenv"}, {"NVM_DIR", ".nvm"},
+		{"VOLTA_HOME", ".volta"}, {"ASDF_DATA_DIR", ".asdf"}, {"MISE_DATA_DIR", ".local/share/mise"},
+		{"SDKMAN_DIR", ".sdkman"}, {"PYTHONUSERBASE", ".local"},
+		{name: "RUSTUP_TOOLCHAIN"}, {name: "PYENV_VERSION"}, {name: "RBENV_VERSION"}, {name: "VIRTUAL_ENV"},
+		{name: "CONDA_PREFIX"}, {name: "GOROOT"}, {name: "GOTOOLCHAIN"}, {name: "JAVA_HOME"}, {name: "DOTNET_ROOT"},
+		{name: "ANDROID_HOME"}, {name: "DEVELOPER_DIR"}, {name: "SDKROOT"},
+		{name: "USER"}, {name: "LOGNAME"}, {name: "SHELL"},
+	} {
+		value := c.getenv(tool.name)
+		if usual := filepath.Join(c.Home, tool.usual); value == "" && tool.usual != "" {
+			if _, err := os.Stat(usual); err == nil {
+				value = usual
+			}
+		}
+		if value != "" {
+			env = append(env, tool.name+"="+value)
+		}
+	}
+	return env
+}
