@@ -1,0 +1,51 @@
+package config
+
+import (
+	"runtime"
+	"slices"
+	"strings"
+)
+
+// lookup finds a variable as a child process would see it.
+func lookup(environ []string, name string) (string, bool) {
+	for _, entry := range slices.Backward(environ) {
+		if len(entry) <= len(name) || entry[len(name)] != '=' {
+			continue
+		}
+		if found := entry[:len(name)]; found == name || runtime.GOOS == "windows" && strings.EqualFold(found, name) {
+			return entry[len(name)+1:], true
+		}
+	}
+	return "", false
+}
+
+// variable returns a setting's text. A blank variable is the same as an unset one.
+func variable(environ []string, name string) string {
+	text, _ := lookup(environ, name)
+	return strings.TrimSpace(text)
+}
+
+func variableLayer(keys []key, environ []string) layer {
+	variables := layer{}
+	for _, k := range keys {
+		for _, name := range k.variables {
+			if texts := k.readVariable(variable(environ, name)); len(texts) > 0 {
+				variables[k.name] = says(name, texts...)
+				break
+			}
+		}
+	}
+	return variables
+}
+
+func (k key) readVariable(text string) []string {
+	switch {
+	case text == "":
+		return nil
+	case k.isList():
+		return splitList(text)
+	case k.name == keyE2BTime:
+		return list(bareAsMinutes(text))
+	}
+	return list(text)
+}

@@ -1,0 +1,88 @@
+package textfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// MaxTasks is the most tasks that one run takes.
+const MaxTasks = 1000
+
+// ReadTasks returns the tasks of a file, one a line, without surrounding
+// space. Blank lines and lines that start with # are skipped.
+func ReadTasks(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot read the task file", "Check the path.")
+	}
+	defer file.Close()
+	tasks, err := scanTasks(file)
+	if err != nil {
+		return nil, advice.Wrap(err, "task file "+path, "Give a text file with one task a line.")
+	}
+	return tasks, nil
+}
+
+func scanTasks(r io.Reader) ([]string, error) {
+	text, err := decoder(r)
+	if err != nil {
+		return nil, err
+	}
+	lines := bufio.NewScanner(text)
+	lines.Buffer(nil, MaxPrompt+len("\r\n"))
+	lines.Split(splitLine)
+
+	var tasks []string
+	number := 1
+	for ; lines.Scan(); number++ {
+		// Files that were joined with cat have a mark at each seam.
+		task := strings.TrimSpace(strings.TrimPrefix(lines.Text(), byteOrderMark))
+		if task == "" || task[0] == '#' {
+			continue
+		}
+		if err := CheckLine(lines.Bytes()); err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		if len(task) > MaxPrompt {
+			return nil, lineTooLong(number)
+		}
+		if len(tasks) == MaxTasks {
+			return nil, advice.New("it holds more than the limit of 1,000 tasks", "Split it into several files, and run one at a time.")
+		}
+		tasks = append(tasks, task)
+	}
+	switch err := lines.Err(); {
+	case errors.Is(err, bufio.ErrTooLong):
+		return nil, lineTooLong(number)
+	case err != nil:
+		return nil, err
+	case len(tasks) == 0:
+		return nil, advice.New("it holds no task", "Write one task a line. Blank lines and lines that start with # are skipped.")
+	}
+	return tasks, nil
+}
+
+func lineTooLong(number int) error {
+	return advice.New(fmt.Sprintf("line %d is over the limit of 1 MiB", number), shortenPrompt)
+}
+
+// splitLine is bufio.ScanLines, where a lone CR ends a line too.
+func splitLine(data []byte, atEOF bool) (advance int, line []byte, err error) {
+	end := bytes.IndexAny(data, "\r\n")
+	switch {
+	case end < 0:
+		return bufio.ScanLines(data, atEOF)
+	case bytes.HasPrefix(data[end:], []byte("\r\n")):
+		return end + 2, data[:end], nil
+	case data[end] == '\r' && end == len(data)-1 && !atEOF:
+		return 0, nil, nil // an LF may follow
+	}
+	return end + 1, data[:end], nil
+}
