@@ -24,13 +24,18 @@ type view struct {
 // newView adds to files. own are the sandbox's own writable folders.
 func (c Config) newView(files sandbox.Files, own []string) view {
 	// These hold the sockets and scratch files of all the user's other programs.
-	shared := realPaths("/tmp", "/run", c.getenv("XDG_RUNTIME_DIR"), c.getenv("TMPDIR"))
-	shared = slices.DeleteFunc(shared, func(dir string) bool { return dir == "/" || policy.Within(c.Home, dir) && dir != "/tmp" })
+	shared := realPaths("/tmp", "/run")
+	for _, dir := range realPaths(c.getenv("XDG_RUNTIME_DIR"), c.getenv("TMPDIR")) {
+		// A variable set to the home or to part of the project must not hide that.
+		if !policy.Within(c.Home, dir) && !policy.Within(dir, files.Workspace) {
+			shared = append(shared, dir)
+		}
+	}
 
 	readable := realPaths(c.Executable)
 	dirs := filepath.SplitList(c.getenv("PATH"))
 	for i, dir := range dirs {
-		if !withinAny(dir, append(shared, "/tmp", "/var/run")) {
+		if !withinAny(dir, shared) && !withinAny(dir, []string{"/tmp", "/var/run"}) {
 			continue
 		}
 		// A link in a hidden folder is hidden too, so PATH names its target.

@@ -9,7 +9,7 @@ import (
 
 // killSession reaches the jobs that a shell has put in groups of their own.
 func killSession(session int) {
-	for _, process := range procfs.All() {
+	for _, process := range procfs.Descendants() {
 		if process.Session == session {
 			_ = syscall.Kill(process.PID, syscall.SIGKILL)
 		}
@@ -18,15 +18,12 @@ func killSession(session int) {
 
 // killOrphans kills all that descends from the guest, which adopts every orphan.
 func killOrphans() {
-	self := os.Getpid()
-	if self == 1 {
+	if os.Getpid() == 1 {
 		// One step for the whole namespace, which no fork can outrun.
 		_ = syscall.Kill(-1, syscall.SIGKILL)
 		return
 	}
-	for _, process := range procfs.Tree(procfs.All(), self) {
-		if process.PID != self {
-			_ = syscall.Kill(process.PID, syscall.SIGKILL)
-		}
+	for _, process := range procfs.Descendants() {
+		_ = syscall.Kill(process.PID, syscall.SIGKILL)
 	}
 }

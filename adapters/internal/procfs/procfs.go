@@ -74,3 +74,35 @@ func Tree(all []Process, root int) []Process {
 	}
 	return tree
 }
+
+// Descendants lists all below the caller, by the numbers that the caller can
+// signal. Those may differ from /proc's: srt, run as root, leaves the /proc of
+// an outer PID namespace in place.
+func Descendants() []Process {
+	link, _ := os.Readlink("/proc/self")
+	self, err := strconv.Atoi(link)
+	if err != nil {
+		return nil
+	}
+	var below []Process
+	for _, process := range Tree(All(), self) {
+		status, err := os.ReadFile("/proc/" + strconv.Itoa(process.PID) + "/status")
+		if err != nil || process.PID == self {
+			continue
+		}
+		process.PID = innermost(status, "\nNSpid:", process.PID)
+		process.Session = innermost(status, "\nNSsid:", process.Session)
+		below = append(below, process)
+	}
+	return below
+}
+
+// innermost returns the last number on a line of /proc/PID/status.
+func innermost(status []byte, label string, otherwise int) int {
+	_, rest, _ := bytes.Cut(status, []byte(label))
+	line, _, _ := bytes.Cut(rest, []byte("\n"))
+	if n, err := strconv.Atoi(string(line[bytes.LastIndexByte(line, '\t')+1:])); err == nil && n > 0 {
+		return n
+	}
+	return otherwise
+}
