@@ -1,0 +1,116 @@
+// Package supervisor runs commands in an E2B VM without losing a byte.
+//
+// E2B's daemon discards output while nobody is attached, takes arguments as
+// UTF-8, lists every process's environment, and signals single processes. So
+// the daemon only ever starts supervisor.pl, which is harmless to start twice.
+// That takes the command on its standard input, owns the command's process
+// tree, and keeps its output in memory until we have acknowledged it.
+package supervisor
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/backoff"
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// quitGrace is how long a cancelled Run waits to hear that the command is dead.
+const quitGrace = 5 * time.Second
+
+// Runner runs commands in one VM.
+type Runner struct {
+	Daemon *envd.Client
+	// Life ends every command's connections, with its cause as their error.
+	Life context.Context
+	// Revive is called after each failed connection. Its error ends the command.
+	Revive func(context.Context) error
+	// Outage is how long the VM may be out of reach before a command fails.
+	Outage time.Duration
+	Log    *slog.Logger
+}
+
+// Job is a command whose Dir is absolute.
+type Job struct {
+	sandbox.Command
+	// Label names the job in the daemon's list of processes.
+	Label string
+	// Evict first ends every other job in the VM.
+	Evict bool
+}
+
+// Run returns the job's exit status, under the contract of sandbox.Sandbox's Exec.
+func (r *Runner) Run(ctx context.Context, job Job) (int, error) {
+	launch, err := launchFrames(job)
+	if err != nil {
+		return 0, err
+	}
+	// The connections outlive ctx, because killing the command takes them.
+	work, abort := context.WithCancelCause(r.Life)
+	s := newSession(r, job, abort)
+	detach := context.AfterFunc(ctx, func() { abort(context.Cause(ctx)) })
+	stream, err := s.open(work)
+	detach()
+	if err != nil {
+		abort(err)
+		return 0, err
+	}
+
+	active, stop := context.WithCancel(ctx)
+	defer stop()
+	go s.feed(active, launch)
+	go func() { abort(s.receive(work, active, stream)) }()
+
+	select {
+	case <-s.exited:
+	case <-work.Done():
+	case <-ctx.Done():
+	}
+	stop()
+	go s.dismiss(work)
+	select {
+	case <-s.exited:
+		return s.status, nil
+	default:
+	}
+	if ctx.Err() == nil {
+		return 0, context.Cause(work)
+	}
+	_ = backoff.Sleep(work, quitGrace)
+	return 0, context.Cause(ctx)
+}
+
+// persist calls attempt until it succeeds, fails for good, or has made no
+// headway for the length of an outage.
+func (r *Runner) persist(ctx context.Context, attempt func() (headway bool, err error)) error {
+	var since time.Time
+	for failures := 0; ; failures++ {
+		headway, err := attempt()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case !errors.Is(err, envd.ErrInterrupted):
+			return err
+		case headway || failures == 0:
+			since, failures = time.Now(), 0
+		case time.Since(since) > r.Outage:
+			return advice.Wrap(err, "the E2B sandbox is out of reach",
+				"Check your network. The sandbox pauses by itself and keeps the work, so `parallel-cc kill` can still collect it.")
+		}
+		r.Log.Debug("reconnecting to the E2B sandbox", "error", err)
+		if err := r.Revive(ctx); err != nil {
+			return err
+		}
+		if failures > 0 {
+			if err := backoff.Sleep(ctx, backoff.Delay(failures-1)); err != nil {
+				return err
+			}
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package e2b
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/supervisor"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Templates put their tools on the PATH of a login shell, which is what E2B's
+// own clients run. A profile may print, so the answer follows a NUL.
+const prepareScript = `mkdir -p -- "$1" && printf '\0%s\0' "$PATH"`
+
+// tenure is a spell during which this process holds the VM: it renews the lease
+// and may run commands.
+type tenure struct {
+	runner *supervisor.Runner
+	end    context.CancelCauseFunc
+	env    []string
+}
+
+func (t *tenure) run(ctx context.Context, job supervisor.Job) (int, error) {
+	code, err := t.runner.Run(ctx, job)
+	if err != nil && ctx.Err() == nil && advice.Hint(err) == "" {
+		err = advice.Wrap(err, "cannot run a command on E2B",
+			"Try again. If it keeps failing, rebuild the template, which needs an account named "+user+".")
+	}
+	return code, err
+}
+
+// hold returns the current tenure, taking the VM over if there is none.
+func (b *box) hold(ctx context.Context) (*tenure, error) {
+	select {
+	case b.taking <- struct{}{}:
+		defer func() { <-b.taking }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+	if b.isDestroyed() {
+		return nil, errDestroyed()
+	}
+	if t := b.current(); t != nil {
+		return t, nil
+	}
+	if err := b.resume(ctx); err != nil {
+		return nil, b.provider.explain(err, "resume the sandbox")
+	}
+	return b.begin(ctx)
+}
+
+func (b *box) current() *tenure {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.tenure
+}
+
+// begin starts a tenure on a running VM. It ends what an earlier holder left
+// running, and shows that commands work.
+func (b *box) begin(ctx context.Context) (*tenure, error) {
+	life, end := context.WithCancelCause(context.Background())
+	t := &tenure{
+		runner: &supervisor.Runner{Daemon: b.daemon, Life: life, Revive: b.revive, Outage: b.provider.outage, Log: b.provider.config.Log},
+		end:    end,
+		env:    []string{"HOME=" + home, "TMPDIR=/tmp"},
+	}
+	b.mu.Lock()
+	b.tenure = t
+	b.mu.Unlock()
+	go b.keepLease(life)
+
+	ctx, cancel := context.WithTimeoutCause(ctx, 3*b.provider.api.Silence,
+		advice.New("the E2B sandbox does not answer", "Check your network, and E2B_SANDBOX_URL if you set it."))
+	defer cancel()
+	var stdout, stderr excerpt
+	code, err := t.run(ctx, supervisor.Job{Label: "prepare", Evict: true, Command: sandbox.Command{
+		Argv: []string{"bash", "-l", "-c", prepareScript, "bash", workspace},
+		Dir:  "/", Env: t.env, Stdout: &stdout, Stderr: &stderr,
+	}})
+	fields := strings.Split(string(stdout), "\x00")
+	if err == nil && (code != 0 || len(fields) < 3) {
+		err = advice.New("cannot prepare the E2B sandbox: "+envd.Printable(stderr),
+			"The template needs bash, and a writable "+home+". Mend it, or choose another with --e2b-template.")
+	}
+	if err != nil {
+		b.release(err)
+		return nil, err
+	}
+	t.env = append(t.env, "PATH="+fields[len(fields)-2])
+	return t, nil
+}
+
+// release ends the tenure, and fails its commands with cause.
+func (b *box) release(cause error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.expiry.stop()
+	if b.tenure != nil {
+		b.tenure.end(cause)
+		b.tenure = nil
+	}
+}
+
+func (b *box) resume(ctx context.Context) error {
+	vm, err := b.provider.api.Resume(ctx, b.id, b.provider.config.Lease)
+	if err == nil && vm.Token != "" {
+		b.daemon.SetToken(vm.Token)
+	}
+	return err
+}
+
+// revive finds out why a connection failed. A VM whose lease ran out, as it
+// does while a laptop sleeps, is woken. Only a VM that is gone is an error.
+func (b *box) revive(ctx context.Context) error {
+	vm, err := b.provider.api.Get(ctx, b.id)
+	if err == nil && vm.State == sandbox.Paused && b.current() != nil {
+		err = b.resume(ctx)
+	}
+	if errors.Is(err, sandbox.ErrGone) {
+		return b.provider.explain(err, "go on with the command")
+	}
+	return nil
+}
+
+// excerpt keeps the end of what is written to it.
+type excerpt []byte
+
+func (e *excerpt) Write(p []byte) (int, error) {
+	const limit = 16 << 10
+	*e = append(*e, p...)
+	*e = (*e)[max(0, len(*e)-limit):]
+	return len(p), nil
+}
