@@ -5,11 +5,15 @@ import (
 	"io"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
+
+// lastWordTimeout bounds the wait for a guest that no longer answers.
+const lastWordTimeout = 5 * time.Second
 
 // Exec implements sandbox.Sandbox.
 func (t *Tether) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
@@ -108,6 +112,11 @@ func steer(ctx context.Context, control wire.Conn, signals <-chan sandbox.Signal
 		case <-ctx.Done():
 			// The guest kills a command that nobody steers, and still reports its end.
 			_ = control.CloseWrite()
+			select {
+			case <-exited:
+			case <-time.After(lastWordTimeout):
+				_ = control.Close()
+			}
 			return
 		case <-exited:
 			return

@@ -1,0 +1,156 @@
+package run
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// remote is the sandbox to collect from, which is nil where the files are on the host.
+func (p *place) remote() sandbox.Sandbox {
+	if p.local {
+		return nil
+	}
+	return p.box
+}
+
+// Snapshot stores the work so far, and leaves the run going.
+func (s *Session) Snapshot(ctx context.Context) error {
+	return s.gather(ctx, Checkout.Snapshot)
+}
+
+// Deliver brings the work so far home and leaves the sandbox in place. It
+// returns the run as it would end now.
+func (s *Session) Deliver(ctx context.Context) Record {
+	s.Measure(ctx)
+	err := s.gather(ctx, Checkout.Collect)
+	s.checkpoint()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	record := s.current()
+	record.finish(s.ending, err)
+	return record
+}
+
+// gather returns the error, or else the reason why stored work was not delivered.
+func (s *Session) gather(ctx context.Context, step func(Checkout, context.Context, sandbox.Sandbox) (Outcome, error)) error {
+	s.workMu.Lock()
+	defer s.workMu.Unlock()
+	if _, err := s.Sandbox(); err != nil {
+		return err
+	}
+	outcome, err := step(s.place.checkout, ctx, s.place.remote())
+	if err != nil {
+		return err
+	}
+	s.update(func(r *Record) { r.take(outcome) })
+	return outcome.Undelivered
+}
+
+// Close ends the commands, collects the work, destroys the sandbox and returns
+// the final record. If the work cannot be collected, what holds it is kept.
+func (s *Session) Close() Record {
+	defer close(s.done)
+	// A kept sandbox that is told to end has done its job. One that runs out of time has not.
+	if reason := s.stopped(); reason != nil && reason.status == TimedOut {
+		s.Fail(reason)
+	}
+	s.conclude(Completed, 0, nil)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	var interrupts atomic.Int32
+	s.update(func(*Record) {
+		s.abandon = func() {
+			if interrupts.Add(1) > 1 {
+				cancel()
+			} else {
+				s.plan.Notify("collecting the work; press Ctrl-C again to leave that for later")
+			}
+		}
+	})
+	s.Cancel("the run has ended")
+	s.commands.Wait()
+
+	s.workMu.Lock()
+	defer s.workMu.Unlock()
+	if p := s.place; p != nil && (s.plan.Measure || !p.local) {
+		s.Measure(ctx)
+	}
+	record := s.Record()
+	var err error
+	if p := s.place; p == nil {
+		record.Settled = true
+	} else {
+		_ = p.fittings.Close()
+		record.Denied, record.UsedHosts = p.fittings.Traffic()
+		err = settle(ctx, &record, p, Checkout.Collect)
+	}
+	record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
+	record.finish(s.ending, err)
+	s.update(func(r *Record) { *r = record })
+	s.checkpoint()
+	return record
+}
+
+// settle stores the work and then removes what held it. Like gather, it also
+// returns the reason why stored work was not delivered.
+func settle(ctx context.Context, record *Record, p *place, step func(Checkout, context.Context, sandbox.Sandbox) (Outcome, error)) error {
+	// Clean-up goes ahead even when the user has stopped waiting for the work.
+	lasting := context.WithoutCancel(ctx)
+	var leftover error
+	// Local files stand still only once nothing can write them.
+	if p.local && p.box != nil {
+		leftover = p.box.Destroy(lasting)
+	}
+	outcome, err := step(p.checkout, ctx, p.remote())
+	if err != nil {
+		if pauser, ok := p.box.(sandbox.Pauser); ok {
+			_ = pauser.Pause(lasting)
+		}
+		retry := fmt.Sprintf("Nothing was removed: `parallel-cc kill %s` tries again.", record.ID)
+		if hint := advice.Hint(err); hint != "" {
+			retry = hint + " " + retry
+		}
+		return advice.New("could not collect the work: "+err.Error(), retry)
+	}
+	record.take(outcome)
+	if box := p.remote(); box != nil {
+		leftover = box.Destroy(lasting)
+	}
+	if leftover == nil {
+		leftover = p.checkout.Release(lasting)
+	}
+	if record.Settled = leftover == nil; !record.Settled {
+		record.warn(fmt.Sprintf("clean-up is unfinished (%v); `parallel-cc prune` finishes it", leftover))
+	}
+	return outcome.Undelivered
+}
+
+func (r *Record) take(outcome Outcome) {
+	r.ChangedFiles, r.Undelivered = outcome.ChangedFiles, outcome.Undelivered != nil
+	if outcome.Branch != "" {
+		r.Branch = outcome.Branch
+	}
+	r.warn(outcome.Warnings...)
+}
+
+// finish gives the record its last status. Work that did not arrive is a
+// failure even of a command that succeeded.
+func (r *Record) finish(status Status, notDelivered error) {
+	r.Status = status
+	if notDelivered != nil {
+		if r.Error != "" {
+			r.warn(r.Error)
+		}
+		r.explain(notDelivered)
+		if status == Completed {
+			r.Status, r.ExitCode = Failed, new(ExitFailure)
+		}
+	}
+	r.Success = r.Status == Completed
+}

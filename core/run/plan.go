@@ -1,0 +1,77 @@
+// Package run is the one use case: choose a provider, create a sandbox, send the
+// work in, execute, collect and destroy.
+package run
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/fallback"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Plan is what to run and with what.
+type Plan struct {
+	ID    sandbox.RunID
+	Title string
+	// Root is the user's folder, and Dir is where commands start, relative to it.
+	Root, Dir string
+	Policy    policy.Policy
+	// Order lists the providers of Registry to try.
+	Order []string
+	// Timeout counts from when the sandbox is ready. Zero is none.
+	Timeout time.Duration
+	// UntimedIfLocal lifts the timeout on a provider that runs on this machine.
+	UntimedIfLocal bool
+	// Setup holds shell commands to run first.
+	Setup []string
+	// Measure asks for the sandbox's metrics at the end, which takes a moment.
+	Measure bool
+
+	Registry  *fallback.Registry
+	Workspace Workspace
+	Store     Store
+	// Fit returns the fittings for one provider, or the reason to skip it.
+	Fit func(sandbox.Provider) (Fittings, error)
+	// Notify tells the user one line. It must be safe for concurrent use.
+	Notify func(line string)
+	Log    *slog.Logger
+}
+
+// Store keeps one run's record.
+type Store interface {
+	// Save replaces the record atomically.
+	Save(Record) error
+}
+
+// Fittings are what the app adds to one sandbox: its way out, and what its
+// commands need to use that.
+type Fittings interface {
+	sandbox.Gateway
+	// Cache and Readable are for a local sandbox. Readable are further host paths to open.
+	Cache() sandbox.Cache
+	Readable() []string
+	// Furnish makes a new sandbox ready, and returns every command's environment.
+	Furnish(ctx context.Context, box sandbox.Sandbox) ([]string, error)
+	// Traffic reports the refused connections so far, and the hosts worth listing.
+	Traffic() (denied []Denial, used []string)
+	// Close ends all connections. Traffic still answers.
+	Close() error
+}
+
+// Job is the command that a run exists for.
+type Job struct {
+	sandbox.Command
+	// Judge, if set, is asked about a command that has ended.
+	Judge func(sandbox.Result) Verdict
+}
+
+// Verdict is what a job's output says of it.
+type Verdict struct {
+	// Err makes the run a failure whatever the exit status.
+	Err     error
+	CostUSD float64
+	Turns   int
+}

@@ -1,0 +1,165 @@
+package run
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Session is one run, in the process that holds it. Its owner calls Open, then
+// SetUp and Run as it needs, and always Close. The other methods may be called
+// at any time from any goroutine.
+type Session struct {
+	plan Plan
+
+	// stopping ends when the run is told to stop. Its cause is a *stop.
+	stopping context.Context
+	stop     context.CancelCauseFunc
+	signals  chan sandbox.Signal
+	commands sync.WaitGroup
+	done     chan struct{}
+
+	// workMu keeps calls to the checkout apart.
+	workMu sync.Mutex
+
+	mu     sync.Mutex
+	record Record
+	// ending is the status that the run will end with, once that is known.
+	ending     Status
+	place      *place
+	jobRunning bool
+	// abandon is set once Close has begun, and cuts it short.
+	abandon func()
+}
+
+// New returns a run that has no sandbox yet.
+func New(plan Plan) *Session {
+	s := &Session{plan: plan, signals: make(chan sandbox.Signal, 4), done: make(chan struct{})}
+	s.stopping, s.stop = context.WithCancelCause(context.Background())
+	s.record = Record{ID: plan.ID, Title: plan.Title, Workspace: plan.Root, Status: Initializing, StartedAt: time.Now()}
+	return s
+}
+
+// Record returns the run as it stands.
+func (s *Session) Record() Record {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current()
+}
+
+func (s *Session) current() Record {
+	record := s.record
+	if record.Status.Live() {
+		record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
+	}
+	if s.place != nil {
+		record.Denied, record.UsedHosts = s.place.fittings.Traffic()
+	}
+	record.CostUSD = record.Metrics.AgentCostUSD + record.Metrics.SandboxCostUSD
+	return record
+}
+
+// update changes the record in memory.
+func (s *Session) update(change func(*Record)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.record)
+}
+
+// Save stores the record as it stands.
+func (s *Session) Save() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.plan.Store.Save(s.current()); err != nil {
+		return advice.Wrap(err, "cannot save the run's record", "Make room in the state folder, or set PARALLEL_CC_HOME to one that you can write.")
+	}
+	return nil
+}
+
+// checkpoint saves what recovery can do without, so a failure stops nothing.
+func (s *Session) checkpoint() {
+	if err := s.Save(); err != nil {
+		s.plan.Log.Warn("the record is out of date", "error", err)
+	}
+}
+
+// conclude fixes how the run ends. The first conclusion stands.
+func (s *Session) conclude(status Status, code int, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ending == "" {
+		s.ending, s.record.ExitCode = status, &code
+		s.record.explain(err)
+	}
+}
+
+// Fail ends the run as a failure of parallel-cc's own, or as whatever stopped it.
+func (s *Session) Fail(err error) {
+	if reason := s.stopped(); reason != nil {
+		s.conclude(reason.status, reason.code, reason)
+		return
+	}
+	s.conclude(Failed, ExitFailure, err)
+}
+
+// Sandbox returns the run's sandbox while it takes commands.
+func (s *Session) Sandbox() (sandbox.Sandbox, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.usable(); err != nil {
+		return nil, err
+	}
+	return s.place.box, nil
+}
+
+func (s *Session) usable() error {
+	switch {
+	case s.stopping.Err() != nil || s.abandon != nil:
+		return advice.New("the run has ended", "Start another with `parallel-cc create`.")
+	case s.place == nil:
+		return advice.New("the sandbox is not ready yet", "Try again in a moment.")
+	}
+	return nil
+}
+
+// Measure brings the record's metrics up to date, and returns the sandbox's
+// state, which is empty if there is none or it does not answer.
+func (s *Session) Measure(ctx context.Context) sandbox.State {
+	s.mu.Lock()
+	p := s.place
+	s.mu.Unlock()
+	if p == nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	if metrics, err := p.box.Metrics(ctx); err == nil {
+		s.update(func(r *Record) {
+			r.Metrics.CPUTimeMS, r.Metrics.MemoryBytes = metrics.CPUTime.Milliseconds(), metrics.MemoryBytes
+			r.Metrics.SandboxCostUSD = metrics.CostUSD
+		})
+	}
+	state, _ := p.box.Status(ctx)
+	return state
+}
+
+// Done is closed when Close has finished.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+func (r *Record) explain(err error) {
+	if err != nil {
+		r.Error, r.Hint = err.Error(), advice.Hint(err)
+	}
+}
+
+func (r *Record) warn(lines ...string) {
+	for _, line := range lines {
+		if !slices.Contains(r.Warnings, line) {
+			r.Warnings = append(slices.Clip(r.Warnings), line)
+		}
+	}
+}

@@ -1,0 +1,84 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// stop is why a run ends before its command does.
+type stop struct {
+	error
+	status Status
+	// code is the exit status where the command's own does not count.
+	code int
+}
+
+func (s *stop) Unwrap() error { return s.error }
+
+func (s *Session) stopped() *stop {
+	reason, _ := errors.AsType[*stop](context.Cause(s.stopping))
+	return reason
+}
+
+// Cancel ends the run's commands, with time to finish. why says who asked.
+func (s *Session) Cancel(why string) {
+	s.stop(&stop{errors.New(why), Cancelled, sandbox.SIGTERM.ExitCode()})
+}
+
+// Stopping is closed once the run was cancelled or has timed out.
+func (s *Session) Stopping() <-chan struct{} { return s.stopping.Done() }
+
+// Signal acts on a signal that the holder got: it goes to the job if that runs,
+// and otherwise cancels the run.
+func (s *Session) Signal(sig sandbox.Signal) {
+	s.mu.Lock()
+	running, abandon := s.jobRunning, s.abandon
+	s.mu.Unlock()
+	switch {
+	case running:
+		select {
+		case s.signals <- sig:
+		default:
+		}
+	case abandon != nil:
+		if sig == sandbox.SIGINT {
+			abandon()
+		}
+	default:
+		s.stop(&stop{fmt.Errorf("stopped by signal %d", sig), Cancelled, sig.ExitCode()})
+	}
+}
+
+// watchClock stops the run at its timeout, or at the provider's own limit.
+func (s *Session) watchClock(timeout time.Duration, expiring <-chan struct{}) {
+	var warning, deadline <-chan time.Time
+	// A short run is being watched, and a warning would only be noise.
+	const warnFrom = 5 * time.Minute
+	notice := min(timeout/5, 5*time.Minute)
+	if timeout > 0 {
+		deadline = time.After(timeout)
+	}
+	if timeout >= warnFrom {
+		warning = time.After(timeout - notice)
+	}
+	for {
+		select {
+		case <-warning:
+			s.plan.Notify(fmt.Sprintf("the timeout ends this run in %s; its work will be collected", notice))
+		case <-deadline:
+			s.stop(&stop{advice.New("timed out after "+timeout.String(), "Raise --timeout, or pass --timeout 0 for none."), TimedOut, ExitTimeout})
+		case <-expiring:
+			s.stop(&stop{advice.New("the provider's time limit was reached", "Split the task, or raise the provider's timeout or plan."), TimedOut, ExitTimeout})
+			return
+		case <-s.stopping.Done():
+			return
+		case <-s.done:
+			return
+		}
+	}
+}
