@@ -2,11 +2,9 @@ module github.com/parallel-cc/parallel-cc/adapters/e2b
 
 go 1.26.0
 
-require github.com/parallel-cc/parallel-cc/core v0.0.0
-
 require (
-	github.com/creack/pty v1.1.24 // indirect
-	github.com/matryer/is v1.4.1 // indirect
+	github.com/creack/pty v1.1.24
+	github.com/parallel-cc/parallel-cc/core v0.0.0
 )
 
 replace github.com/parallel-cc/parallel-cc/core => ../../core
