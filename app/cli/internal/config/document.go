@@ -52,7 +52,7 @@ func (d *document) tooDeep(line int) error {
 }
 
 func (d *document) tooManyTokens(line int) error {
-	return d.errorAt(line, "the file is over the limit of 150,000 words and signs", "Wildcards and globs shorten long lists.")
+	return d.errorAt(line, "the file is over the limit of 100,000 words and signs", "Wildcards and globs shorten long lists.")
 }
 
 func (d *document) unclosedComment(line int) error {
@@ -160,6 +160,9 @@ func (d *document) decode(data []byte) ([]byte, error) {
 	if text = bytes.TrimRight(text, " \t\n"); len(text) == 0 {
 		// A failed download or redirection leaves an empty file behind.
 		return nil, advice.New(d.path+" is empty", "Put settings in it, or stop using it. A file with just a comment means the defaults.")
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("```")) {
+		return nil, advice.New(d.path+" starts with a Markdown code fence", "Remove the lines of ``` at its start and end.")
 	}
 	number := 0
 	for line := range bytes.Lines(text) {

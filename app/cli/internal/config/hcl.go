@@ -62,14 +62,18 @@ func (d *document) diagnose(diags hcl.Diagnostics) error {
 	if diag.Subject != nil {
 		line = diag.Subject.Start.Line
 	}
-	hint := diag.Detail
+	what, hint := strings.ToLower(diag.Summary[:1])+diag.Summary[1:], diag.Detail
 	switch diag.Summary {
 	case "Invalid escape sequence":
 		hint = backslashes
+	case "Invalid multi-line string":
+		what, hint = "a quoted string is not closed on its line", `Close it with ". `+backslashes
+	case "Invalid character":
+		hint += " If you see nothing wrong, look for a no-break space or a terminal's colour code."
 	case "Missing newline after argument":
 		hint = `Give each setting a line of its own, with no comma after it, and put text such as "30m" in double quotes.`
 	}
-	return d.errorAt(line, strings.ToLower(diag.Summary[:1])+diag.Summary[1:], hint)
+	return d.errorAt(line, what, hint)
 }
 
 func (r hclReader) fileSchema() *hcl.BodySchema {

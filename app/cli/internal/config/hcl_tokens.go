@@ -15,7 +15,7 @@ import (
 const (
 	// maxTokens bounds the lexer itself, which spends some 100 bytes on each
 	// token, and a file can have one for every byte.
-	maxTokens = 150_000
+	maxTokens = 100_000
 	maxDigits = 24
 	onlyPlain = `Values are plain: "text" in double quotes, a number from 0 up, true, false, or a [list] of them. Nothing is computed.`
 )
@@ -50,8 +50,6 @@ func (d *document) checkTokens(text []byte) error {
 		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			return d.errorAt(line, "${...} and %{...} are not expanded",
 				"In a path, write ~ for your home folder. For a variable, use environment.pass. To leave it to a set-up command's shell, write $${NAME}.")
-		case hclsyntax.TokenQuotedNewline:
-			return d.errorAt(line, "a quoted string is not closed on its line", `Close it with ". `+backslashes)
 		case hclsyntax.TokenComment:
 			continue
 		}
@@ -98,10 +96,7 @@ func affordable(text []byte) int {
 			start = len(line) - 1
 		}
 		for i := start; i < len(line); i++ {
-			if line[i] == ' ' || i > 0 && isWordByte(line[i]) && isWordByte(line[i-1]) {
-				continue
-			}
-			if count++; count > maxTokens {
+			if count += tokensAt(line, i); count > maxTokens {
 				return offset + i
 			}
 		}
@@ -117,6 +112,17 @@ func isPlainComment(line []byte) bool {
 	return (bytes.HasPrefix(line, []byte("#")) || bytes.HasPrefix(line, []byte("//"))) && !bytes.ContainsAny(line, `"*$%\`)
 }
 
-func isWordByte(b byte) bool {
-	return b == '_' || '0' <= b && b <= '9' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+// tokensAt returns how many tokens the byte at i may give rise to.
+func tokensAt(line []byte, i int) int {
+	isDigit := func(b byte) bool { return '0' <= b && b <= '9' }
+	isLetter := func(b byte) bool { return b == '_' || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z' }
+	switch b := line[i]; {
+	case b == '$' || b == '%': // in a string, it also splits the text around it
+		return 2
+	case b == ' ',
+		i > 0 && isLetter(b) && isLetter(line[i-1]),
+		i > 0 && isDigit(b) && (isDigit(line[i-1]) || isLetter(line[i-1])):
+		return 0
+	}
+	return 1
 }

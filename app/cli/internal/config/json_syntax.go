@@ -122,8 +122,11 @@ func (d *document) syntaxError(text []byte, syntax *json.SyntaxError) error {
 	if _, where, quotes := strings.Cut(what, "' "); quotes {
 		what = "unexpected character " + where
 	}
-	if strings.Contains(what, "escape") {
+	switch {
+	case strings.Contains(what, "escape"):
 		hint = backslashes
+	case strings.Contains(what, "beginning of value"):
+		hint = "A value is text in straight double quotes, a finite number, true, false, null, a list or an object."
 	}
 	return d.errorAt(lineAt(text, offset), "invalid JSON: "+what, hint)
 }

@@ -98,13 +98,18 @@ func (l *loader) readProject() (*Project, error) {
 	if err != nil {
 		return nil, advice.Wrap(err, "cannot locate the workspace", "Check the path and its permissions.")
 	}
-	p.record = trustRecord{trustFormat, filepath.Join(dir, ProjectFile), digest(p.data)}
-	p.recordPath = filepath.Join(state, "trust", digest([]byte(p.record.Path))+".json")
+	p.lookUp(state, filepath.Join(dir, ProjectFile))
+	return p, nil
+}
+
+// lookUp compares the content with what was trusted at realPath.
+func (p *Project) lookUp(state, realPath string) {
+	p.record = trustRecord{trustFormat, realPath, digest(p.data)}
+	p.recordPath = filepath.Join(state, "trust", digest([]byte(realPath))+".json")
 
 	stored := readTrust(p.recordPath)
 	p.Trusted = stored == p.record
-	p.changed = stored.Path == p.record.Path && stored.SHA256 != p.record.SHA256
-	return p, nil
+	p.changed = stored.Path == realPath && stored.SHA256 != p.record.SHA256
 }
 
 // readTrust takes a missing or damaged record for no trust.

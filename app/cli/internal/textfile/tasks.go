@@ -44,7 +44,7 @@ func scanTasks(r io.Reader) ([]string, error) {
 	for ; lines.Scan(); number++ {
 		// Files that were joined with cat have a mark at each seam.
 		task := strings.TrimSpace(strings.TrimPrefix(lines.Text(), byteOrderMark))
-		if task == "" || task[0] == '#' {
+		if isBlankOrComment(task) {
 			continue
 		}
 		if err := CheckLine(lines.Bytes()); err != nil {
@@ -67,6 +67,19 @@ func scanTasks(r io.Reader) ([]string, error) {
 		return nil, advice.New("it holds no task", "Write one task a line. Blank lines and lines that start with # are skipped.")
 	}
 	return tasks, nil
+}
+
+// isBlankOrComment looks past colour codes, so that a comment copied from a
+// terminal does not start an agent.
+func isBlankOrComment(line string) bool {
+	for {
+		code, escaped := strings.CutPrefix(line, "\x1b[")
+		rest, coloured := strings.CutPrefix(strings.TrimLeft(code, "0123456789;"), "m")
+		if !escaped || !coloured {
+			return line == "" || line[0] == '#'
+		}
+		line = strings.TrimSpace(rest)
+	}
 }
 
 func lineTooLong(number int) error {

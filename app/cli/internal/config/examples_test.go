@@ -1,0 +1,89 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+const repositoryRoot = "../../../.."
+
+func TestExamplesMeanWhatTheySay(t *testing.T) {
+	examples := map[string]func(*host, *Config){
+		"laptop.hcl": func(h *host, c *Config) {
+			h.Equal(h.order(c), "native docker")
+			h.Equal(joined(h, c.Policy.Network.Allow), "api.anthropic.com github.com @npm @go @pip")
+			h.Equal(joined(h, c.Policy.Filesystem.DenyRead), "./**/.env ./**/.env.local")
+		},
+		"ci-docker.hcl": func(h *host, c *Config) {
+			h.Equal(h.order(c), "docker")
+			h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2})
+			h.Equal(c.Timeout, 30*time.Minute)
+			h.Equal(c.Agent, Agent{MaxTurns: 50, BudgetUSD: 5})
+			h.Equal(c.Env, list("CI=true"))
+			h.Equal(c.Docker.Network, "none")
+		},
+		"cloud-first.hcl": func(h *host, c *Config) {
+			h.Equal(h.order(c), "e2b native docker")
+			_, lacks := policy.Capabilities{policy.CapAllowList}.Lacks(c.Policy.Needs(h.Workspace))
+			h.True(!lacks) // nothing in it would skip E2B
+		},
+		"offline.hcl": func(h *host, c *Config) {
+			h.Equal(h.order(c), "native docker")
+			h.Flags.AllowHost = list("a.test")
+			h.True(!h.load().Policy.Network.Decide("a.test", 443).Allowed)
+		},
+	}
+	paths, err := filepath.Glob(filepath.Join(repositoryRoot, "configs", "*.hcl"))
+	if err != nil || len(paths) != len(examples) {
+		t.Fatalf("configs holds %q (%v), want a test for each", paths, err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			h := newHost(t)
+			h.Environ = list("CI=true", "E2B_API_KEY=made-up")
+			h.File, err = filepath.Abs(path)
+			h.NoErr(err)
+			examples[filepath.Base(path)](h, h.load())
+		})
+	}
+}
+
+func TestTheStarterFileLoadsWithEverySettingSwitchedOn(t *testing.T) {
+	h := newHost(t)
+	c := h.meaning("c.hcl", regexp.MustCompile(`(?m)^ *# (\w+ +[="])`).ReplaceAllString(starter, "$1"))
+	h.Equal(c.Setup, list("npm ci"))
+	h.Equal(c.E2B.Template, "claude")
+	for _, k := range newLoader(h.Input).keys {
+		if name := k.name[strings.LastIndex(k.name, ".")+1:]; !k.noFile && !strings.Contains(starter, " "+name) {
+			t.Errorf("the starter file lacks %s", k.name)
+		}
+	}
+}
+
+func TestTheManualNamesEverySetting(t *testing.T) {
+	h := newHost(t)
+	data, err := os.ReadFile(filepath.Join(repositoryRoot, "docs", "configuration.md"))
+	h.NoErr(err)
+	manual := strings.ReplaceAll(string(data), "\r\n", "\n")
+	for _, k := range newLoader(h.Input).keys {
+		names := append(slices.Clone(k.variables), k.flag.name)
+		if !k.noFile {
+			names = append(names, k.name)
+		}
+		for _, name := range names {
+			if !strings.Contains(manual, "`"+name) {
+				t.Errorf("the manual lacks %s", name)
+			}
+		}
+	}
+	_, example, _ := strings.Cut(manual, "```hcl\n")
+	example, _, _ = strings.Cut(example, "```")
+	h.Equal(h.meaning("c.hcl", example).Preference.First, native)
+}

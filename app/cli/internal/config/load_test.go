@@ -1,0 +1,223 @@
+package config
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+func TestDefaults(t *testing.T) {
+	h := newHost(t)
+	c := h.load()
+	h.Equal(h.order(c), "native docker")
+	h.Equal(joined(h, c.Policy.Network.Allow), "api.anthropic.com github.com @npm")
+	h.Equal(len(c.Policy.Needs(h.Workspace)), 0)
+	h.Equal(c.Timeout, time.Hour)
+	h.True(!c.TimeoutSet && c.AutoCleanup)
+	h.Equal(c.LogLevel, slog.LevelWarn)
+	h.Equal(c.Native, Native{Engine: "auto"})
+	h.Equal(c.Docker, Docker{Network: "none"})
+	h.Equal(len(c.Files)+len(c.Notices)+len(c.Env), 0)
+}
+
+func TestEveryKeyOfAFile(t *testing.T) {
+	h := newHost(t)
+	h.Environ = list("CI=true", "OTHER=x")
+	path := h.user(h.sample("full.hcl"))
+	c := h.load()
+	network, files := c.Policy.Network, c.Policy.Filesystem
+
+	h.Equal(c.Files, list(path))
+	h.Equal(h.order(c), "docker native e2b")
+	h.Equal(c.Timeout, 20*time.Minute)
+	h.True(c.TimeoutSet && !c.AutoCleanup && network.Stated && !network.Offline && files.AllowUnixSockets)
+	h.Equal(c.Setup, list("make deps", "echo ${HOME} café"))
+	h.Equal(joined(h, network.Allow), "github.com *.example.net:8443 @go")
+	h.Equal(joined(h, network.Deny), "paste.example.net")
+	h.Equal(joined(h, network.HostPorts), "5432")
+	h.Equal(joined(h, network.Publish), "3000 3001")
+	h.Equal(joined(h, files.AllowWrite), "~/scratch")
+	h.Equal(joined(h, files.DenyWrite), "./deploy")
+	h.Equal(files.DenyRead, []policy.PathRule{{Base: h.Workspace, Glob: "**/.env"}})
+	h.Equal(joined(h, files.AllowRead), "~/.npmrc")
+	h.Equal(c.Env, list("CI=true", "MODE=private-mode", "LEVEL=3"))
+	h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 1 << 30, CPUs: 1.5})
+	h.Equal(c.Policy.Secrets, []policy.Secret{{Name: "TOKEN", Hosts: []policy.HostRule{{Host: "api.example.net"}, {Host: "localhost", Port: 8080}}}})
+	h.Equal(c.Agent, Agent{Model: "sonnet", MaxTurns: 12, BudgetUSD: 0.75})
+	h.Equal(c.Native, Native{Engine: "srt", SrtPath: filepath.Join(h.Workspace, "tools", "srt")})
+	h.Equal(c.Docker, Docker{Image: "team/agent:3", Network: "bridge", MemoryBytes: 512 << 20, CPUs: 3})
+	h.Equal(c.E2B, E2B{APIKey: "e2b_made_up_key", Template: "team-agent", Timeout: 15 * time.Minute})
+}
+
+func TestTheHighestValueWins(t *testing.T) {
+	h := newHost(t)
+	wins := func(image, source string) {
+		t.Helper()
+		c := h.load()
+		h.Equal(c.Docker.Image, image)
+		h.Equal(settingsOf(c.Settings(), "provider.docker.image"), []Setting{{"provider.docker.image", image, source}})
+	}
+	wins("", "default")
+	wins("user", h.user(`provider "docker" { image = "user" }`)+":1")
+	wins("project", h.project("\n"+`provider "docker" { image = "project" }`)+":2")
+	h.Environ = list("DOCKER_IMAGE=generic")
+	wins("generic", "DOCKER_IMAGE")
+	h.Environ = list("PARALLEL_CC_DOCKER_IMAGE=own", "DOCKER_IMAGE=generic")
+	wins("own", "PARALLEL_CC_DOCKER_IMAGE")
+	h.Flags.DockerImage = "flag"
+	wins("flag", "--docker-image")
+}
+
+func TestAllowListsReplaceFlagsAddAndDenialsAccumulate(t *testing.T) {
+	h := newHost(t)
+	has := func(allow, write, deny, hide string) {
+		t.Helper()
+		p := h.load().Policy
+		h.Equal(joined(h, p.Network.Allow), allow)
+		h.Equal(joined(h, p.Filesystem.AllowWrite), write)
+		h.Equal(joined(h, p.Network.Deny), deny)
+		h.Equal(joined(h, p.Filesystem.DenyRead), hide)
+	}
+	const file = "network {\n allow = [%[1]q]\n deny = [%[1]q]\n}\nfilesystem {\n allow_write = [%[1]q]\n deny_read = [%[1]q]\n}"
+	h.user(fmt.Sprintf(file, "u"))
+	has("u", "./u", "u", "./u")
+	h.project(fmt.Sprintf(file, "p"))
+	has("p", "./p", "u p", "./u ./p")
+	h.Environ = list("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS=e", "PARALLEL_CC_NATIVE_ALLOW_WRITE_PATHS=e", "PARALLEL_CC_NATIVE_DENY_READ_PATHS=e")
+	has("e", "./e", "u p", "./u ./p ./e")
+	h.Flags.SrtSettings = h.file("srt.json", `{"network": {"allowedDomains": [], "deniedDomains": ["s"]}, "filesystem": {"allowWrite": ["s"], "denyRead": []}}`)
+	has("", "./s", "u p s", "./u ./p ./e")
+	h.Flags.AllowHost, h.Flags.AllowWrite, h.Flags.DenyHost, h.Flags.DenyRead = list("f"), list("f"), list("f", "U"), list("f")
+	has("f", "./s ./sub/f", "u p s f", "./u ./p ./e ./sub/f")
+	h.Equal(h.load().Files, list(h.stateFile(UserFile), h.projectFile(), h.Flags.SrtSettings))
+}
+
+func TestSetupPortsAndOffline(t *testing.T) {
+	h := newHost(t)
+	h.user("sandbox { setup = [\"user\"] }\nnetwork {\n offline = true\n publish = [1]\n host_ports = [2]\n}")
+	h.project("sandbox { setup = [\"make\"] }\nnetwork {\n offline = false\n publish = [3]\n}")
+	h.Flags = Flags{Setup: list("make", " a, b "), Publish: list("4, 3"), HostPort: list("5")}
+	c := h.load()
+	h.Equal(c.Setup, list("make", "make", " a, b "))
+	h.Equal(joined(h, c.Policy.Network.Publish), "3 4")
+	h.Equal(joined(h, c.Policy.Network.HostPorts), "2 5")
+	h.True(c.Policy.Network.Offline)
+}
+
+func TestStated(t *testing.T) {
+	h := newHost(t)
+	h.True(h.meaning("c.hcl", `network { allow = [] }`).Policy.Network.Stated)
+	h.True(h.meaning("c.hcl", `network { deny = ["a"] }`).Policy.Network.Stated)
+	h.True(!h.meaning("c.hcl", `network { deny = [] }`).Policy.Network.Stated)
+	h.Flags.AllowHost = list("a")
+	network := h.load().Policy.Network
+	h.True(network.Stated)
+	h.Equal(joined(h, network.Allow), "api.anthropic.com github.com @npm a")
+}
+
+func TestANamedFileReplacesBoth(t *testing.T) {
+	h := newHost(t)
+	h.user(`agent { max_turns = 1 }`)
+	h.write(h.projectFile(), "not trusted, and not HCL")
+	first, second := h.file("a.hcl", `agent { model = "a" }`), h.write(filepath.Join(h.Home, "b.hcl"), `agent { model = "b" }`)
+
+	h.Environ = list("PARALLEL_CC_CONFIG=~/b.hcl")
+	h.Equal(h.load().Agent, Agent{Model: "b"})
+	h.Equal(h.load().Files, list(second))
+	h.File = "a.hcl"
+	h.Equal(h.load().Agent, Agent{Model: "a"})
+	h.Equal(h.load().Files, list(first))
+}
+
+func TestAFileThatCannotBeUsedNeverMeansDefaults(t *testing.T) {
+	h := newHost(t)
+	h.File = "missing.hcl"
+	h.loadFails("cannot read", filepath.Join(h.Cwd, "missing.hcl"))
+	for _, text := range list("", " \r\n", "\uFEFF") {
+		h.File = h.file("empty.hcl", text)
+		h.loadFails(h.File + " is empty")
+	}
+	h.File = h.Cwd
+	h.loadFails("not a regular file")
+	h.File, h.Environ = "", list("PARALLEL_CC_CONFIG=gone.hcl")
+	h.loadFails("PARALLEL_CC_CONFIG", "gone.hcl")
+
+	h.Environ = nil
+	h.user(`sandbox { timeout = "soon" }`)
+	h.Flags.Timeout = "1m"
+	h.loadFails(UserFile + ":1") // even a value that a flag replaces
+}
+
+func TestTheEarlierFileStandsInForAnAbsentUserFile(t *testing.T) {
+	h := newHost(t)
+	earlier := h.write(h.stateFile("config.json"), h.sample("earlier.json"))
+	h.Equal(h.load().Files, list(earlier))
+	user := h.user("# nothing")
+	h.Equal(h.load().Files, list(user))
+}
+
+func TestStateDir(t *testing.T) {
+	h := newHost(t)
+	cwd, err := os.Getwd()
+	h.NoErr(err)
+	for text, want := range map[string]string{
+		"":          filepath.Join(h.Home, ".parallel-cc"),
+		"~/state":   filepath.Join(h.Home, "state"),
+		"state":     filepath.Join(cwd, "state"),
+		h.Cwd + "/": h.Cwd,
+	} {
+		dir, err := StateDir(list("PARALLEL_CC_HOME="+text), h.Home)
+		h.NoErr(err)
+		h.Equal(dir, want)
+	}
+
+	h.Home, h.Environ = "", list("PARALLEL_CC_HOME="+h.Cwd)
+	h.file(UserFile, `agent { model = "moved" }`)
+	h.Equal(h.load().Agent.Model, "moved")
+	h.Environ = nil
+	h.loadFails("no home folder")
+}
+
+func TestSettingsShowNothingPrivate(t *testing.T) {
+	h := newHost(t)
+	h.user(h.sample("full.hcl"))
+	h.Flags.Env = list("TYPED=private-1")
+	h.Environ = list("CI=private-2", "TOKEN=private-3", "ANTHROPIC_API_KEY=private-4", "ANTHROPIC_AUTH_TOKEN=private-5",
+		"CLAUDE_CODE_OAUTH_TOKEN=private-6", "ANTHROPIC_BASE_URL=https://me:private-7@llm.example.net/v1?key=private-8",
+		"DOCKER_HOST=me:private-9@docker.example.net")
+	settings := h.load().Settings()
+	all := fmt.Sprint(settings)
+	h.True(!strings.Contains(all, "private") && !strings.Contains(all, "made_up"))
+	for _, want := range []Setting{
+		{"environment.set.TYPED", hidden, "--env"},
+		{"agent.api_key", hidden, "ANTHROPIC_API_KEY"},
+		{"agent.base_url", "https://llm.example.net/v1", "ANTHROPIC_BASE_URL"},
+		{"secret.TOKEN", "api.example.net, localhost:8080", h.stateFile(UserFile) + ":36"},
+	} {
+		h.Equal(settingsOf(settings, want.Key), []Setting{want})
+	}
+}
+
+func BenchmarkLoad(b *testing.B) {
+	run := func(name string, prepare func(*host)) {
+		b.Run(name, func(b *testing.B) {
+			h := newHost(b)
+			for i := range 60 {
+				h.Environ = append(h.Environ, fmt.Sprintf("VARIABLE_%d=value", i))
+			}
+			prepare(h)
+			b.ReportAllocs()
+			for b.Loop() {
+				h.load()
+			}
+		})
+	}
+	run("no files", func(*host) {})
+	run("every key", func(h *host) { h.user(h.sample("full.hcl")) })
+}
