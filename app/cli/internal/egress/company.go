@@ -89,7 +89,8 @@ func (c companyProxies) forTunnel(dest destination) *companyProxy {
 }
 
 func (c companyProxies) unlessExempt(via *companyProxy, dest destination) *companyProxy {
-	if via == nil {
+	// A proxy that runs on the host would take such a name to the host's loopback, unchecked.
+	if via == nil || strings.HasSuffix(string(dest.host), ".localhost") {
 		return nil
 	}
 	if chosen, err := c.choose(&url.URL{Scheme: "http", Host: dest.String()}); chosen == nil && err == nil {
