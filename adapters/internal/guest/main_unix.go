@@ -70,6 +70,8 @@ func (g *guest) serve() {
 			go upload(conn)
 		case wire.KindDownload:
 			go download(conn)
+		case wire.KindStat:
+			go stat(conn)
 		case wire.KindPublish:
 			go publish(conn, uint16(h.ID))
 		default:

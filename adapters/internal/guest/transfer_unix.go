@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -51,9 +52,29 @@ func download(stream wire.Conn) {
 		return
 	}
 	defer file.Close()
-	if wire.Send(stream, replyTo(size, nil)) == nil {
-		_, _ = io.CopyN(stream, file, size)
+	var content io.Reader = file
+	// Files under /proc and of cgroups claim to be empty until they are read.
+	if size == 0 {
+		data, _ := io.ReadAll(io.LimitReader(file, 1<<20))
+		content, size = bytes.NewReader(data), int64(len(data))
 	}
+	if wire.Send(stream, replyTo(size, nil)) == nil {
+		_, _ = io.CopyN(stream, content, size)
+	}
+}
+
+func stat(stream wire.Conn) {
+	defer stream.Close()
+	request, err := wire.Receive[wire.File](stream)
+	if err != nil {
+		return
+	}
+	info, err := os.Lstat(string(request.Path))
+	reply := replyTo(0, err)
+	if err == nil {
+		reply.Modified = info.ModTime().Unix()
+	}
+	_ = wire.Send(stream, reply)
 }
 
 // openRegular never waits, as opening a named pipe would.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -29,12 +30,23 @@ func (t *Tether) Upload(ctx context.Context, path string, mode fs.FileMode, cont
 // Download implements sandbox.Sandbox.
 func (t *Tether) Download(ctx context.Context, path string, w io.Writer) error {
 	return t.transfer(ctx, wire.KindDownload, wire.File{Path: t.inside(path)}, func(stream wire.Conn) error {
-		size, err := receiveReply(stream)
+		reply, err := receiveReply(stream)
 		if err == nil {
-			_, err = io.CopyN(w, stream, size)
+			_, err = io.CopyN(w, stream, reply.Size)
 		}
 		return err
 	})
+}
+
+// Modified returns when a file or folder last changed, to the second, as it is
+// seen inside. For a missing one the error is fs.ErrNotExist.
+func (t *Tether) Modified(ctx context.Context, path string) (time.Time, error) {
+	var reply wire.Reply
+	err := t.transfer(ctx, wire.KindStat, wire.File{Path: t.inside(path)}, func(stream wire.Conn) (err error) {
+		reply, err = receiveReply(stream)
+		return err
+	})
+	return time.Unix(reply.Modified, 0), err
 }
 
 func (t *Tether) transfer(ctx context.Context, kind wire.Kind, file wire.File, move func(wire.Conn) error) error {
@@ -58,15 +70,15 @@ func (t *Tether) transfer(ctx context.Context, kind wire.Kind, file wire.File, m
 	}
 }
 
-func receiveReply(stream wire.Conn) (size int64, err error) {
+func receiveReply(stream wire.Conn) (wire.Reply, error) {
 	reply, err := wire.Receive[wire.Reply](stream)
 	switch {
 	case err != nil:
-		return 0, err
+		return reply, err
 	case reply.Missing:
-		return 0, fs.ErrNotExist
+		return reply, fs.ErrNotExist
 	case reply.Error != "":
-		return 0, errors.New(reply.Error)
+		return reply, errors.New(reply.Error)
 	}
-	return reply.Size, nil
+	return reply, nil
 }

@@ -30,6 +30,8 @@ const (
 	KindDownload
 	// KindPublish is a connection to the sandbox's port ID.
 	KindPublish
+	// KindStat carries File; Reply comes back.
+	KindStat
 )
 
 // Streams that the guest opens.

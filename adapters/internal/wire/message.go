@@ -95,6 +95,8 @@ type Reply struct {
 	Size    int64
 	Error   string
 	Missing bool
+	// Modified answers KindStat, in Unix seconds.
+	Modified int64
 }
 
 // Message is anything that can be sent on a stream.
