@@ -46,7 +46,7 @@ func TestMistakesGetALineAndACause(t *testing.T) {
 	for text, want := range map[string][]string{
 		"network {\n alow = []\n}":                     {`c:2: unknown key "alow"; the nearest known one is "allow"`},
 		"sandbox {\n\n defaultProvider = 1\n z = 1\n}": {"c:3:", `is "default_provider"`},
-		"netwrok {}":                                           {"c:1:", `is "network"`},
+		"networks {}":                                          {"c:1:", `is "network"`},
 		`provider "doker" {}`:                                  {"c:1:", `is "docker"`},
 		`network { deny_read = [] }`:                           {"does not belong here", "filesystem {"},
 		`image = "a"`:                                          {`provider "docker" {`},

@@ -47,7 +47,7 @@ func FuzzQuotedTextComesBack(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		text = strings.ReplaceAll(strings.ToValidUTF8(text, ""), "\x00", "")
+		text = strings.ReplaceAll(strings.ToValidUTF8(text[:min(len(text), 1000)], ""), "\x00", "")
 		doc, err := newLoader(h.Input).parse("fuzzed", []byte("environment { set = { A = "+quote(text)+" } }"), configFormat)
 		if err != nil {
 			t.Fatal(err)

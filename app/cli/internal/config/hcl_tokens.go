@@ -17,6 +17,11 @@ const (
 	// token, and a file can have one for every byte.
 	maxTokens = 100_000
 	maxDigits = 24
+	// maxJoining bounds the bytes that the parser copies to build strings. Each
+	// line, $ or % starts a piece, and each piece copies all that came before it.
+	maxJoining = 32 << 20
+	// pieceCost is what a piece adds to that copying besides its text.
+	pieceCost = 16
 	onlyPlain = `Values are plain: "text" in double quotes, a number from 0 up, true, false, or a [list] of them. Nothing is computed.`
 )
 
@@ -27,6 +32,7 @@ func (d *document) checkTokens(text []byte) error {
 	tokens, diags := hclsyntax.LexConfig(slices.Concat(text[:end], []byte("\n#*/")), d.path, hcl.InitialPos)
 
 	depth, previous := 0, hclsyntax.TokenNil
+	stringSize, joining := 0, 0
 	for _, token := range tokens {
 		line := token.Range.Start.Line
 		if token.Range.End.Byte > end {
@@ -50,6 +56,13 @@ func (d *document) checkTokens(text []byte) error {
 		case hclsyntax.TokenTemplateInterp, hclsyntax.TokenTemplateControl:
 			return d.errorAt(line, "${...} and %{...} are not expanded",
 				"In a path, write ~ for your home folder. For a variable, use environment.pass. To leave it to a set-up command's shell, write $${NAME}.")
+		case hclsyntax.TokenOQuote, hclsyntax.TokenOHeredoc:
+			stringSize = 0
+		case hclsyntax.TokenQuotedLit, hclsyntax.TokenStringLit:
+			stringSize += len(token.Bytes) + pieceCost
+			if joining += stringSize; joining > maxJoining {
+				return d.errorAt(line, "a string has too many lines or $ signs", "Move a long script into a file, and run that file from setup.")
+			}
 		case hclsyntax.TokenComment:
 			continue
 		}

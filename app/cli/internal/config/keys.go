@@ -56,6 +56,8 @@ type key struct {
 	parse    parser
 	merge    merging
 	defaults []string
+	// assumed is what the adapter does when the key is unset. It is only shown.
+	assumed string
 	// variables are tried in order; the first one set counts.
 	variables []string
 	flag      flag
@@ -154,20 +156,21 @@ func providerKeys(c *Config, in Input) []key {
 			variables: list("PARALLEL_CC_NATIVE_ENGINE"), flag: oneFlag("--engine", f.Engine)},
 		{name: "provider.native.srt_path", parse: into(&c.Native.SrtPath, program(in.Home)), variables: list("PARALLEL_CC_NATIVE_SRT_PATH")},
 
-		{name: "provider.docker.image", parse: into(&c.Docker.Image, imageName),
+		{name: "provider.docker.image", parse: into(&c.Docker.Image, imageName), assumed: "claude-code:latest",
 			variables: list("PARALLEL_CC_DOCKER_IMAGE", "DOCKER_IMAGE"), flag: oneFlag("--docker-image", f.DockerImage)},
 		{name: "provider.docker.network", parse: into(&c.Docker.Network, oneOf("none", "bridge", "host")), defaults: list("none"),
 			variables: list("PARALLEL_CC_DOCKER_NETWORK", "DOCKER_NETWORK"), flag: oneFlag("--docker-network", f.DockerNetwork)},
-		{name: "provider.docker.memory", parse: into(&c.Docker.MemoryBytes, memorySize),
+		{name: "provider.docker.memory", parse: into(&c.Docker.MemoryBytes, memorySize), assumed: "4GiB",
 			variables: list("PARALLEL_CC_DOCKER_MEMORY_LIMIT"), flag: oneFlag("--docker-memory", f.DockerMemory)},
-		{name: "provider.docker.cpus", parse: into(&c.Docker.CPUs, cpuCount),
+		{name: "provider.docker.cpus", parse: into(&c.Docker.CPUs, cpuCount), assumed: "2",
 			variables: list("PARALLEL_CC_DOCKER_CPU_LIMIT"), flag: oneFlag("--docker-cpus", f.DockerCPUs)},
 		{name: "provider.docker.host", parse: into(&c.Docker.Host, address), noFile: true, variables: list("DOCKER_HOST")},
 		{name: "provider.docker.context", parse: into(&c.Docker.Context, word), noFile: true, variables: list("DOCKER_CONTEXT")},
 
 		{name: keyE2BBlock, parse: shownOnly(word), noFile: true},
 		{name: keyAPIKey, parse: into(&c.E2B.APIKey, word), privacy: credential, variables: list("E2B_API_KEY")},
-		{name: "provider.e2b.template", parse: into(&c.E2B.Template, word), variables: list("E2B_TEMPLATE"), flag: oneFlag("--e2b-template", f.E2BTemplate)},
+		{name: "provider.e2b.template", parse: into(&c.E2B.Template, word), assumed: "claude",
+			variables: list("E2B_TEMPLATE"), flag: oneFlag("--e2b-template", f.E2BTemplate)},
 		{name: keyE2BTime, parse: into(&c.E2B.Timeout, duration), variables: list("PARALLEL_CC_E2B_TIMEOUT")},
 		{name: "provider.e2b.domain", parse: into(&c.E2B.Domain, address), noFile: true, variables: list("E2B_DOMAIN")},
 		{name: "provider.e2b.api_url", parse: into(&c.E2B.APIURL, address), noFile: true, variables: list("E2B_API_URL")},

@@ -30,7 +30,8 @@ func oversizedFiles() []oversized {
 		{"open comments", fill("", "/* "), many},
 		{"invalid characters", fill("", "@"), "invalid character"},
 		{"items", fill("a = [", "1,"), many},
-		{"dollars", fill(`a = "`, "$ "), many},
+		{"dollars", fill(`a = "`, "$ "), "too many lines or $ signs"},
+		{"heredoc", "a = <<END\n" + strings.Repeat("some twenty letters\n", 20_000) + "END", "too many lines"},
 		{"number and word", fill("a = [", "1a "), many},
 		{"blank strings", fill("a = [", `" "`), many},
 		{"json brackets", fill(`{"a":`, "["), deep},
@@ -68,6 +69,9 @@ func TestFilesAtTheLimitsLoad(t *testing.T) {
 		fmt.Fprintf(&hosts, "  \"host%d.example.net\",\n", i)
 	}
 	h.Equal(len(h.meaning("c.hcl", "network {\n deny = [\n"+hosts.String()+"]\n}").Policy.Network.Deny), 10_000)
+
+	script := strings.Repeat("echo one line of a set-up script\n", 1000)
+	h.Equal(h.meaning("c.hcl", "sandbox {\n setup = [<<END\n"+script+"END\n]\n}").Setup, list(script))
 
 	nested := func(depth int) string {
 		return `{"budget": {"a": ` + strings.Repeat("[", depth-2) + strings.Repeat("]", depth-2) + "}}"

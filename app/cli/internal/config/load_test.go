@@ -63,7 +63,7 @@ func TestTheHighestValueWins(t *testing.T) {
 		h.Equal(c.Docker.Image, image)
 		h.Equal(settingsOf(c.Settings(), "provider.docker.image"), []Setting{{"provider.docker.image", image, source}})
 	}
-	wins("", "default")
+	h.Equal(settingsOf(h.load().Settings(), "provider.docker.image"), []Setting{{"provider.docker.image", "claude-code:latest", "default"}})
 	wins("user", h.user(`provider "docker" { image = "user" }`)+":1")
 	wins("project", h.project("\n"+`provider "docker" { image = "project" }`)+":2")
 	h.Environ = list("DOCKER_IMAGE=generic")

@@ -29,7 +29,7 @@ func evaluate(keys []key, l layer, show privacy) (settings []Setting, stores []f
 	for _, k := range keys {
 		s, stated := l[k.name]
 		if stated && len(s.values) == 0 && !k.noFile {
-			settings = append(settings, Setting{Key: k.name, Source: s.source})
+			settings = append(settings, Setting{Key: k.name, Value: k.assumed, Source: s.source})
 		}
 		for _, v := range s.values {
 			p, err := k.check(v)
