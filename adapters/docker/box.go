@@ -1,0 +1,97 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// box is a sandbox as its holder sees it.
+type box struct {
+	*tether.Tether
+	instance
+	info  sandbox.Info
+	claim io.Closer
+	swept <-chan struct{}
+	// watched ends with Destroy, or when the engine has frozen.
+	watched context.Context
+	unwatch context.CancelFunc
+	used    atomic.Bool
+	destroy sync.Once
+}
+
+func newBox(l *launch, swept <-chan struct{}) *box {
+	b := &box{
+		Tether: l.tether, instance: l.instance, claim: l.claim, swept: swept,
+		info: sandbox.Info{ID: l.shortID(), Workspace: l.layout.Workspace, Home: l.layout.Home},
+	}
+	// An engine that dies closes the stream. One that freezes would leave every call waiting.
+	b.watched, b.unwatch = l.engine.watch(context.Background(), l.engine.patience.running)
+	context.AfterFunc(b.watched, func() { _ = b.Close() })
+	return b
+}
+
+func (b *box) Info() sandbox.Info { return b.info }
+
+func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
+	began := time.Now()
+	var killsBefore int
+	if b.used.Swap(true) {
+		killsBefore = b.memoryKills(ctx)
+	}
+	result, err := b.Tether.Exec(ctx, cmd)
+	if errors.Is(err, tether.ErrLost) {
+		return b.explainLoss(ctx, began, err)
+	}
+	result.OutOfMemory = result.ExitCode == sandbox.SIGKILL.ExitCode() && b.memoryKills(ctx) > killsBefore
+	return result, err
+}
+
+// explainLoss finds out why the link ended under a command.
+func (b *box) explainLoss(ctx context.Context, began time.Time, lost error) (sandbox.Result, error) {
+	const hint = "What was written so far is kept. " + restartHint
+	if errors.Is(context.Cause(b.watched), errSilent) {
+		return sandbox.Result{}, advice.New("the Docker engine stopped answering while the command ran", hint)
+	}
+	if b.watched.Err() != nil {
+		return sandbox.Result{}, lost
+	}
+	asking, cancel := context.WithTimeout(ctx, b.engine.patience.answer)
+	defer cancel()
+	switch {
+	case b.killedForMemory(asking, began):
+		return sandbox.Result{ExitCode: sandbox.SIGKILL.ExitCode(), OutOfMemory: true}, nil
+	case !b.engine.answers(asking):
+		return sandbox.Result{}, causeOr(ctx, advice.New("the Docker engine stopped while the command ran", hint))
+	default:
+		return sandbox.Result{}, lost
+	}
+}
+
+func (b *box) Status(context.Context) (sandbox.State, error) {
+	select {
+	case <-b.Ended():
+		return sandbox.Stopped, nil
+	default:
+		return sandbox.Running, nil
+	}
+}
+
+func (b *box) Destroy(ctx context.Context) (err error) {
+	b.destroy.Do(func() {
+		b.unwatch()
+		_ = b.Close()
+		<-b.Ended()
+		<-b.swept
+		_ = b.claim.Close()
+		err = b.release(ctx)
+	})
+	return err
+}

@@ -1,0 +1,125 @@
+package docker
+
+import (
+	"archive/tar"
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed" // for the Dockerfile
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/moby/moby/api/types/jsonstream"
+	"github.com/moby/moby/client"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// dockerfile is a copy of docker/Dockerfile, which go:embed cannot reach.
+//
+//go:embed Dockerfile
+var dockerfile string
+
+// BuildOptions adjust the official image. Every field is optional.
+type BuildOptions struct {
+	// Base is a Debian image with Node, and GoBase an image with Go.
+	Base, GoBase string
+	// ClaudeVersion is the version or tag of Claude Code to install.
+	ClaudeVersion string
+	// Network is the Docker network of the build steps, such as host.
+	Network string
+	// NoCache repeats every step, which updates Claude Code.
+	NoCache bool
+	// Untrusted are folders that a sandbox can write. No credential helper is taken from them.
+	Untrusted []string
+}
+
+// BuildImage builds the official image under the name Config.Image.
+func (p *Provider) BuildImage(ctx context.Context, opts BuildOptions, progress io.Writer) error {
+	e, err := p.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer e.Close()
+
+	args := p.config.mirrorArgs()
+	for name, value := range map[string]string{"BASE": opts.Base, "GO_BASE": opts.GoBase, "CLAUDE_VERSION": opts.ClaudeVersion} {
+		args[name] = new(cmp.Or(value, defaultArg(name)))
+	}
+	// Pulled here, the bases get the user's login, and progress fit for a log.
+	for _, base := range []string{*args["GO_BASE"], *args["BASE"]} {
+		if err := checkImageName(base); err != nil {
+			return err
+		}
+		if _, err := p.obtainImage(ctx, e, base, opts.Untrusted, func(line string) { fmt.Fprintln(progress, line) }); err != nil {
+			return err
+		}
+	}
+	files, err := buildContext()
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := e.watch(ctx, p.patience.running)
+	defer stop()
+	result, err := e.ImageBuild(ctx, files, client.ImageBuildOptions{
+		Tags: []string{p.config.Image}, BuildArgs: args, NetworkMode: opts.Network, NoCache: opts.NoCache, Remove: true, ForceRemove: true,
+	})
+	if err == nil {
+		err = readMessages(result.Body, func(message jsonstream.Message) { fmt.Fprint(progress, message.Stream) })
+	}
+	if err != nil {
+		return advice.Wrap(causeOr(ctx, err), "cannot build the image "+p.config.Image,
+			"The output above shows the step that failed. The steps download Debian, npm and Go packages, so containers need the network.")
+	}
+	return nil
+}
+
+func defaultArg(name string) string {
+	_, rest, _ := strings.Cut(dockerfile, "\nARG "+name+"=")
+	value, _, _ := strings.Cut(rest, "\n")
+	return strings.TrimSpace(value)
+}
+
+// mirrorArgs passes on the host's proxy and mirrors. The engine keeps the proxy
+// variables out of the image's history, but not a mirror, so one with a login stays behind.
+func (c Config) mirrorArgs() map[string]*string {
+	args := map[string]*string{}
+	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
+		if value := cmp.Or(c.getenv(name), c.getenv(strings.ToLower(name))); value != "" {
+			args[name], args[strings.ToLower(name)] = &value, &value
+		}
+	}
+	for _, name := range []string{"GOPROXY", "NPM_CONFIG_REGISTRY"} {
+		if value := cmp.Or(c.getenv(name), c.getenv(strings.ToLower(name))); value != "" && !strings.Contains(value, "@") {
+			args[name] = &value
+		}
+	}
+	return args
+}
+
+// buildContext lays the Dockerfile and the guest's source out as a checkout has them.
+func buildContext() (io.Reader, error) {
+	var packed bytes.Buffer
+	archive := tar.NewWriter(&packed)
+	add := func(name string, content []byte) error {
+		if err := archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(content))}); err != nil {
+			return err
+		}
+		_, err := archive.Write(content)
+		return err
+	}
+	source := internal.GuestSource()
+	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") {
+			return err
+		}
+		content, err := source.ReadFile(name)
+		return errors.Join(err, add("adapters/internal/"+name, content))
+	})
+	return &packed, errors.Join(err, add("Dockerfile", []byte(dockerfile)), archive.Close())
+}

@@ -1,0 +1,20 @@
+package docker
+
+import (
+	"testing"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
+)
+
+func (r *rig) conforms(t *testing.T) {
+	sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(r.config) }})
+}
+
+func TestConformance(t *testing.T) { newRig(t).conforms(t) }
+
+func TestAsOrdinaryUser(t *testing.T) {
+	newRig(t)
+	testenv.RerunAsUser(t, "^Test(Conformance|Container|Files|Git|Permission)")
+}

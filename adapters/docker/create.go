@@ -1,0 +1,169 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/moby/moby/api/types/container"
+	"github.com/moby/moby/api/types/image"
+	"github.com/moby/moby/client"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// launch is one Create under way.
+type launch struct {
+	instance
+	config    Config
+	spec      sandbox.Spec
+	image     image.InspectResponse
+	user      user
+	resources container.Resources
+	// whyNotGuest is empty when this program serves as the guest.
+	whyNotGuest string
+
+	view   *view
+	layout tether.Layout
+	claim  io.Closer
+	stream *stream
+	tether *tether.Tether
+}
+
+// Create implements sandbox.Provider.
+func (p *Provider) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
+	f, ok := p.folder(spec.Run)
+	if !ok {
+		return nil, fmt.Errorf("%q is not a run ID", spec.Run)
+	}
+	e, err := p.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l := &launch{instance: instance{engine: e, folder: f}, config: p.config, spec: spec, user: e.user()}
+	if err := p.prepare(ctx, l); err != nil {
+		_ = e.Close()
+		return nil, err
+	}
+	swept := p.sweepAside(ctx, e)
+	if err := l.start(ctx); err != nil {
+		l.undo(ctx, err)
+		return nil, err
+	}
+	if network := p.config.Network; network != networkNone {
+		spec.Notify("Docker's " + network + " network cannot be filtered, so the command can reach any host; the network none enforces the allow list")
+	}
+	p.config.Log.Debug("started a container", "id", l.id, "image", p.config.Image, "mounts", len(l.view.binds))
+	return newBox(l, swept), nil
+}
+
+// prepare does all that needs no undoing, and then claims the folder.
+func (p *Provider) prepare(ctx context.Context, l *launch) (err error) {
+	if l.resources, err = p.config.resources(l.spec.Policy.Limits, l.engine.info); err != nil {
+		return err
+	}
+	files := l.spec.Files
+	untrusted := slices.DeleteFunc(slices.Concat(files.Writable, []string{files.Workspace, l.spec.Cache.Dir, p.config.StateDir}),
+		func(dir string) bool { return dir == "" })
+	if l.image, err = p.obtainImage(ctx, l.engine, p.config.Image, untrusted, l.spec.Notify); err != nil {
+		return err
+	}
+	l.whyNotGuest = whyNotGuest(p.config.Executable, l.image.Architecture)
+	if l.engine.isDesktop() {
+		l.whyNotGuest = cmp.Or(l.whyNotGuest, "Docker Desktop keeps containers in a virtual machine")
+	}
+	l.claim, err = l.folder.claim()
+	return err
+}
+
+func (l *launch) start(ctx context.Context) error {
+	if err := l.furnish(ctx); err != nil {
+		return err
+	}
+	if err := l.createContainer(ctx, l.containerConfig(), l.hostConfig()); err != nil {
+		return l.explain(err)
+	}
+	return l.engine.call(ctx, func(ctx context.Context) error {
+		if err := l.run(ctx); err != nil {
+			return l.explain(err)
+		}
+		link, err := wire.HolderMux(l.stream)
+		if err != nil {
+			return err
+		}
+		l.tether, err = tether.Connect(ctx, link, l.spec, l.layout)
+		if errors.Is(err, tether.ErrNoGuest) {
+			return advice.New("the container stopped as it started: "+cmp.Or(l.stream.lastWords(), "it gave no reason"),
+				"Check that the image is for the engine's architecture, and that the memory limit is 32m or more.")
+		}
+		if err != nil {
+			return err
+		}
+		defer context.AfterFunc(ctx, func() { _ = l.stream.Close() })()
+		return l.view.verify(ctx, l.tether)
+	})
+}
+
+// createContainer outlasts ctx: the engine would finish the job anyway, and
+// only its answer tells what there is to remove.
+func (l *launch) createContainer(ctx context.Context, config *container.Config, host *container.HostConfig) error {
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return l.engine.call(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		created, err := l.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: containerName(l.spec.Run), Config: config, HostConfig: host})
+		l.id = created.ID
+		for _, warning := range created.Warnings {
+			l.config.Log.Debug("the Docker engine warns", "warning", warning)
+		}
+		return err
+	})
+}
+
+// run attaches first, so that the container never runs without its lifeline.
+func (l *launch) run(ctx context.Context) error {
+	attached, err := l.engine.ContainerAttach(ctx, l.id, client.ContainerAttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return err
+	}
+	l.stream, l.started = newStream(attached.HijackedResponse), time.Now()
+	_, err = l.engine.ContainerStart(ctx, l.id, client.ContainerStartOptions{})
+	return err
+}
+
+// explain reads the engine's refusal, which has only its text to go by.
+func (l *launch) explain(err error) error {
+	switch text := err.Error(); {
+	case strings.Contains(text, "bind source path does not exist"), strings.Contains(strings.ToLower(text), "mounts denied"):
+		return advice.Wrap(err, "the Docker engine cannot see this machine's files", sharingHint)
+	case strings.Contains(text, imageGuest):
+		return missingGuest(l.config.Image, l.whyNotGuest)
+	default:
+		return advice.Wrap(err, "the Docker engine could not start the container", "Check that `docker run` can start the image "+l.config.Image+".")
+	}
+}
+
+func (l *launch) undo(ctx context.Context, failure error) {
+	if l.tether != nil {
+		_ = l.tether.Close()
+	}
+	if l.stream != nil {
+		_ = l.stream.Close()
+	}
+	_ = l.claim.Close()
+	if errors.Is(failure, errSilent) {
+		// Asking again would double the wait. A later sweep finds the container.
+		l.id = ""
+	}
+	if err := l.release(ctx); err != nil {
+		l.config.Log.Warn("could not clean up after a failed start", "error", err)
+	}
+}

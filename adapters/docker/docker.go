@@ -1,0 +1,144 @@
+// Package docker runs sandboxes as containers on a local Docker engine.
+//
+// A sandbox is one container whose first process is the guest. Its attached
+// stream carries commands, files and every outgoing connection, and is the
+// lifeline: when the holder dies, the container ends and removes itself.
+package docker
+
+import (
+	"cmp"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/distribution/reference"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Name is the word by which users choose this provider.
+const Name = "docker"
+
+const (
+	defaultImage  = "claude-code:latest"
+	defaultMemory = 4 << 30
+	defaultCPUs   = 2
+)
+
+// The network modes.
+const (
+	networkNone   = "none"
+	networkBridge = "bridge"
+	networkHost   = "host"
+)
+
+// Config holds the provider's settings.
+type Config struct {
+	// Image defaults to claude-code:latest, and Network to none.
+	Image, Network string
+	// MemoryBytes and CPUs default to 4 GiB and 2. They hold where the policy
+	// makes no demand, and are clamped to what the engine has.
+	MemoryBytes int64
+	CPUs        float64
+	// Host and Context are DOCKER_HOST and DOCKER_CONTEXT.
+	Host, Context string
+	// Home and Environ are the host's. They locate Docker's own configuration,
+	// and are given to credential helpers.
+	Home    string
+	Environ []string
+	// StateDir is a private folder for each sandbox's files on the host.
+	StateDir string
+	// Executable is this program, which serves as the guest when it can.
+	Executable string
+	Log        *slog.Logger
+}
+
+// Provider implements sandbox.Provider.
+type Provider struct {
+	config Config
+	// usualHosts are tried when the user names no engine.
+	usualHosts []string
+	patience   patience
+}
+
+// patience is how long the engine may keep silent.
+type patience struct {
+	// answer is for the first contact, and for pings while a call is under way.
+	answer time.Duration
+	// running is for pings while the sandbox runs, when giving up costs the most.
+	running time.Duration
+	// call is for one step on an engine that does answer pings.
+	call time.Duration
+}
+
+// New returns the provider. It does no I/O.
+func New(config Config) *Provider {
+	config.Image = cmp.Or(config.Image, defaultImage)
+	config.Network = cmp.Or(config.Network, networkNone)
+	config.MemoryBytes = cmp.Or(config.MemoryBytes, defaultMemory)
+	config.CPUs = cmp.Or(config.CPUs, defaultCPUs)
+	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
+	return &Provider{
+		config:     config,
+		usualHosts: config.usualHosts(runtime.GOOS),
+		patience:   patience{answer: 4 * time.Second, running: 30 * time.Second, call: 2 * time.Minute},
+	}
+}
+
+// Guest serves as a container's guest if that is what args, the whole of
+// os.Args, ask for. main calls it before anything else.
+func Guest(args []string) (exit int, ok bool) {
+	if !guest.Invoked(args) || args[1] != guest.StreamArg {
+		return 0, false
+	}
+	return guest.Main(args), true
+}
+
+// Name implements sandbox.Provider.
+func (*Provider) Name() string { return Name }
+
+// Capabilities implements sandbox.Provider.
+func (p *Provider) Capabilities() policy.Capabilities {
+	caps := policy.Capabilities{policy.CapSecrets, policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation}
+	shared := p.config.Network == networkHost
+	if !shared {
+		caps = append(caps, policy.CapPrivateLocalhost)
+	}
+	// Except on Linux, the loopback that a container shares is a virtual machine's.
+	if !shared || runtime.GOOS == "linux" {
+		caps = append(caps, policy.CapHostPorts, policy.CapPublish)
+	}
+	if !shared && p.config.Network != networkBridge {
+		caps = append(caps, policy.CapAllowList, policy.CapPortRules, policy.CapPrivateAddresses, policy.CapDenyRules)
+	}
+	return caps
+}
+
+func checkImageName(name string) error {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return advice.Wrap(err, fmt.Sprintf("%q is not an image name", name), "Write it as NAME or NAME:TAG in lower case, such as node:24.")
+	}
+	return nil
+}
+
+func (c Config) validate() error {
+	if !slices.Contains([]string{networkNone, networkBridge, networkHost}, c.Network) {
+		return advice.New(fmt.Sprintf("%q is not a Docker network mode", c.Network), "Use none, bridge or host. The allow list works with none.")
+	}
+	return checkImageName(c.Image)
+}
+
+func (c Config) getenv(name string) string {
+	for _, entry := range slices.Backward(c.Environ) {
+		key, value, _ := strings.Cut(entry, "=")
+		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
+			return value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,58 @@
+package docker
+
+import (
+	"io"
+	"strings"
+
+	"github.com/moby/moby/api/pkg/stdcopy"
+	"github.com/moby/moby/client"
+)
+
+// stream is a container's standard input and output as one connection.
+type stream struct {
+	attached client.HijackedResponse
+	stdout   *io.PipeReader
+	stderr   head
+	done     chan struct{}
+}
+
+func newStream(attached client.HijackedResponse) *stream {
+	reader, writer := io.Pipe()
+	s := &stream{attached: attached, stdout: reader, done: make(chan struct{})}
+	go func() {
+		defer close(s.done)
+		_, err := stdcopy.StdCopy(writer, &s.stderr, attached.Reader)
+		writer.CloseWithError(err)
+	}()
+	return s
+}
+
+func (s *stream) Read(p []byte) (int, error) { return s.stdout.Read(p) }
+
+// Write never fails. A guest that cannot start breaks the connection while its
+// reason is still on the way; the end of the output follows, and ends the link.
+func (s *stream) Write(p []byte) (int, error) {
+	_, _ = s.attached.Conn.Write(p)
+	return len(p), nil
+}
+
+func (s *stream) Close() error {
+	s.attached.Close()
+	return s.stdout.Close()
+}
+
+// lastWords closes the stream, and returns the first line of the guest's standard error.
+func (s *stream) lastWords() string {
+	_ = s.Close()
+	<-s.done
+	line, _, _ := strings.Cut(strings.TrimSpace(string(s.stderr)), "\n")
+	return line
+}
+
+// head keeps the start of what is written to it.
+type head []byte
+
+func (h *head) Write(p []byte) (int, error) {
+	*h = append(*h, p[:min(len(p), 1024-len(*h))]...)
+	return len(p), nil
+}
