@@ -3,20 +3,13 @@ package egress
 import (
 	"errors"
 	"io"
-	"net"
-	"os"
-	"runtime"
 	"sync"
-	"time"
 )
 
 // A splice holds a kernel pipe of 1 MiB even while it waits, and Linux shrinks
 // all of a user's new pipes once that user holds 64 MiB of them. So only a few
-// connections splice at a time, in turns, and only while they carry bulk.
-const (
-	maxSplices = 8
-	spliceTurn = time.Second
-)
+// connections splice at a time, and only while they carry bulk.
+const maxSplices = 8
 
 // join carries bytes both ways until both are done. A half-close carries too.
 func (p *Proxy) join(a, b *stream) {
@@ -58,25 +51,4 @@ func passBuffered(dst io.Writer, src *stream, limit int64) (int64, error) {
 	n, err := dst.Write(data[:min(int64(len(data)), limit)])
 	_, _ = src.in.Discard(n)
 	return int64(n), err
-}
-
-// splice lets the kernel copy for one turn, if it can. src has nothing buffered.
-func (p *Proxy) splice(dst, src *stream) error {
-	to, toTCP := dst.Conn.(*net.TCPConn)
-	from, fromTCP := src.Conn.(*net.TCPConn)
-	if runtime.GOOS != "linux" || !toTCP || !fromTCP {
-		return nil
-	}
-	select {
-	case p.splicing <- struct{}{}:
-		defer func() { <-p.splicing }()
-	default:
-		return nil
-	}
-	src.limitReads(spliceTurn)
-	defer src.unlimitReads()
-	if _, err := to.ReadFrom(from); !errors.Is(err, os.ErrDeadlineExceeded) {
-		return err
-	}
-	return nil
 }

@@ -38,10 +38,9 @@ func (p *Proxy) newLink(client, server *stream) *link {
 // carry sends one request, and reports whether another follows on this connection.
 func (l *link) carry(req *request) bool {
 	l.asked <- req.method
-	body := req.body
 	_, err := io.WriteString(l.server, req.head())
 	if err == nil {
-		err = passBody(l.server, l.client, body)
+		err = passBody(l.server, l.client, req.body)
 	}
 	if err == nil {
 		// Waiting on the client here shows at once if it leaves.
@@ -61,7 +60,8 @@ func (l *link) carry(req *request) bool {
 }
 
 func (l *link) wait() {
-	for range l.answered { //nolint:revive // only the channel's closing matters
+	for range l.answered {
+		continue
 	}
 }
 

@@ -1,6 +1,7 @@
 package egress
 
 import (
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -101,7 +102,7 @@ func TestLoopbackSecrets(t *testing.T) {
 	through := func(port policy.Port) *http.Client {
 		addr := g.hostPort(port)
 		return &http.Client{Timeout: wait, Transport: &http.Transport{
-			Dial:              func(string, string) (net.Conn, error) { return net.Dial("tcp", addr) },
+			DialContext:       func(context.Context, string, string) (net.Conn, error) { return net.Dial("tcp", addr) },
 			TLSClientConfig:   &tls.Config{RootCAs: g.trust()},
 			DisableKeepAlives: true,
 		}}
