@@ -4,6 +4,7 @@ go 1.26.0
 
 require (
 	github.com/creack/pty v1.1.24
+	github.com/matryer/is v1.4.1
 	github.com/parallel-cc/parallel-cc/core v0.0.0
 )
 

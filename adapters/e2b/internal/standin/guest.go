@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strconv"
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/daemon"
 )
@@ -31,6 +32,7 @@ func serveGuest(token string) error {
 		return err
 	}
 	_ = socket.Close()
+	closeInherited()
 	if _, err := os.Stat(guestRun + "/" + egressSocket); err == nil {
 		web, err := net.Listen("tcp", "127.0.0.1:80")
 		if err != nil {
@@ -39,4 +41,19 @@ func serveGuest(token string) error {
 		go func() { _ = http.Serve(web, forwarder("unix", guestRun+"/"+egressSocket)) }()
 	}
 	return http.Serve(listener, daemon.New(token, guestHome, os.Environ(), func() { os.Exit(2) }))
+}
+
+// closeInherited drops the descriptors that whatever started the tests left
+// open, which would lead out of the VM. Go's own are all close-on-exec.
+func closeInherited() {
+	const closeOnExec = 0o2000000
+	entries, _ := os.ReadDir("/proc/self/fdinfo")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		info, _ := os.ReadFile("/proc/self/fdinfo/" + entry.Name())
+		var position, flags int64
+		if _, err := fmt.Sscanf(string(info), "pos: %d\nflags: %o", &position, &flags); err == nil && fd > 2 && flags&closeOnExec == 0 {
+			_ = os.NewFile(uintptr(fd), "inherited").Close()
+		}
+	}
 }

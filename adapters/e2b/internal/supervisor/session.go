@@ -9,6 +9,7 @@ import (
 	"io"
 	"strconv"
 	"sync/atomic"
+	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/backoff"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
@@ -112,12 +113,14 @@ func (s *session) receive(ctx, active context.Context, stream *envd.Stream) erro
 			}
 		}
 		defer func() { stream.Close(); stream = nil }()
+		began, before := time.Now(), s.handled.Load()
 		err = s.readFrames(active, stream)
 		if exit, ok := errors.AsType[*envd.ExitError](err); ok && exit.Code == 0 && active.Err() == nil {
 			// A late relay may have displaced this one. The next one finds out.
 			return false, fmt.Errorf("%w: %w", envd.ErrInterrupted, err)
 		}
-		return true, err
+		// A quiet command's stream shows its worth by lasting.
+		return s.handled.Load() > before || time.Since(began) > time.Second, err
 	})
 	if _, ended := errors.AsType[*envd.ExitError](err); ended {
 		return advice.Wrap(err, "the command's supervisor in the E2B sandbox was ended",
@@ -176,7 +179,10 @@ func (s *session) deliver(fd uint64, data []byte) {
 // dismiss makes the supervisor kill whatever is left and exit. It goes on
 // trying after Run has returned, so an outage cannot leave a command running.
 func (s *session) dismiss(work context.Context) {
-	err := s.post(s.Life, frame{kind: kindQuit})
+	err := envd.ErrInterrupted
+	for errors.Is(err, envd.ErrInterrupted) && s.Life.Err() == nil {
+		err = s.post(s.Life, frame{kind: kindQuit})
+	}
 	_ = backoff.Sleep(work, quitGrace)
 	s.abort(err)
 }

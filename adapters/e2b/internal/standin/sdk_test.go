@@ -1,0 +1,40 @@
+package standin_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
+	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/standintest"
+)
+
+func TestMain(m *testing.M) {
+	standin.Guest()
+	m.Run()
+}
+
+func TestOfficialSDKAgrees(t *testing.T) {
+	t.Parallel()
+	standintest.NeedLinux(t, "node")
+	sdk := filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", "e2b")
+	if _, err := os.Stat(sdk); err != nil {
+		standintest.Need(t, fmt.Errorf("PARALLEL_CC_TEST_TOOLS has no e2b package: %w", err))
+	}
+	server := standintest.Start(t, standin.Options{})
+
+	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Minute)
+	defer cancel()
+	node := exec.CommandContext(ctx, "node", "testdata/sdk.cjs", sdk)
+	node.Env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.TempDir(),
+		"E2B_API_KEY=" + standintest.Key, "E2B_API_URL=" + server.URL, "E2B_SANDBOX_URL=" + server.URL, "E2B_DOMAIN=localhost",
+	}
+	if output, err := node.CombinedOutput(); err != nil || string(output) != "all agreed\n" {
+		t.Fatalf("%v:\n%s", err, output)
+	}
+}
