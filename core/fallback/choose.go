@@ -18,6 +18,11 @@ type Skip struct {
 	Remedy   string `json:"remedy,omitempty"`
 }
 
+// String is the one line that tells the user.
+func (s Skip) String() string {
+	return strings.TrimSpace(fmt.Sprintf("skipped %s: %s. %s", s.Provider, strings.TrimSuffix(s.Reason, "."), s.Remedy))
+}
+
 // Attempt tries to make ready on one provider. It must start nothing of the
 // user's, because after an error the next provider is tried.
 type Attempt func(sandbox.Provider) error

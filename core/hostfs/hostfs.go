@@ -12,11 +12,15 @@ func RemoveAll(dir string) error {
 	if os.RemoveAll(dir) == nil {
 		return nil
 	}
+	unlock(dir)
+	return os.RemoveAll(dir)
+}
+
+func unlock(dir string) {
 	_ = os.Chmod(dir, 0o700)
 	if root, err := os.OpenRoot(dir); err == nil {
 		openUp(root)
 	}
-	return os.RemoveAll(dir)
 }
 
 func openUp(root *os.Root) {

@@ -120,19 +120,18 @@ func (r HostRule) coversHost(host Host) bool {
 	}
 }
 
-// overlaps reports whether some connection may match both rules.
-func (r HostRule) overlaps(other HostRule) bool {
-	if r.Port != 0 && other.Port != 0 && r.Port != other.Port {
+// overlaps reports whether deny may refuse a connection that r allows.
+func (r HostRule) overlaps(deny HostRule) bool {
+	if r.Port != 0 && deny.Port != 0 && r.Port != deny.Port {
 		return false
 	}
 	// A name may resolve to any address.
-	_, rIsAddr := r.Host.Addr()
-	_, otherIsAddr := other.Host.Addr()
-	if rIsAddr != otherIsAddr {
+	_, allowsAddr := r.Host.Addr()
+	if _, deniesAddr := deny.Host.Addr(); deniesAddr && !allowsAddr {
 		return true
 	}
-	if r.Wildcard && other.Wildcard && r.Host == other.Host {
-		return true
+	if r.Host == deny.Host {
+		return r.Wildcard == deny.Wildcard
 	}
-	return r.coversHost(other.Host) || other.coversHost(r.Host)
+	return r.coversHost(deny.Host) || deny.coversHost(r.Host)
 }

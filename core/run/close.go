@@ -54,7 +54,6 @@ func (s *Session) gather(ctx context.Context, step func(Checkout, context.Contex
 // Close ends the commands, collects the work, destroys the sandbox and returns
 // the final record. If the work cannot be collected, what holds it is kept.
 func (s *Session) Close() Record {
-	defer close(s.done)
 	// A kept sandbox that is told to end has done its job. One that runs out of time has not.
 	if reason := s.stopped(); reason != nil && reason.status == TimedOut {
 		s.Fail(reason)

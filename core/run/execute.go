@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,7 +97,7 @@ func (s *Session) supervise(ctx context.Context, cmd sandbox.Command) (sandbox.R
 	last := make(chan sandbox.Signal)
 	go func() { last <- s.escalate(ctx, cancel, in, out) }()
 
-	cmd.Dir, cmd.Env, cmd.Signals = s.plan.Dir, slices.Concat(p.env, cmd.Env), out
+	cmd.Dir, cmd.Env, cmd.Signals = cmp.Or(cmd.Dir, s.plan.Dir), slices.Concat(p.env, cmd.Env), out
 	result, err := p.box.Exec(ctx, cmd)
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(ctx)

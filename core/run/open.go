@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/fallback"
@@ -37,7 +36,7 @@ func (s *Session) Open() error {
 		return err
 	}
 	for _, skip := range skipped {
-		s.plan.Notify(strings.TrimSpace(fmt.Sprintf("skipped %s: %s. %s", skip.Provider, strings.TrimSuffix(skip.Reason, "."), skip.Remedy)))
+		s.plan.Notify(skip.String())
 	}
 
 	info := opened.box.Info()

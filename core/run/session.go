@@ -21,7 +21,6 @@ type Session struct {
 	stop     context.CancelCauseFunc
 	signals  chan sandbox.Signal
 	commands sync.WaitGroup
-	done     chan struct{}
 
 	// workMu keeps calls to the checkout apart.
 	workMu sync.Mutex
@@ -38,7 +37,7 @@ type Session struct {
 
 // New returns a run that has no sandbox yet.
 func New(plan Plan) *Session {
-	s := &Session{plan: plan, signals: make(chan sandbox.Signal, 4), done: make(chan struct{})}
+	s := &Session{plan: plan, signals: make(chan sandbox.Signal, 4)}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	s.record = Record{ID: plan.ID, Title: plan.Title, Workspace: plan.Root, Status: Initializing, StartedAt: time.Now()}
 	return s
@@ -146,9 +145,6 @@ func (s *Session) Measure(ctx context.Context) sandbox.State {
 	state, _ := p.box.Status(ctx)
 	return state
 }
-
-// Done is closed when Close has finished.
-func (s *Session) Done() <-chan struct{} { return s.done }
 
 func (r *Record) explain(err error) {
 	if err != nil {

@@ -77,8 +77,6 @@ func (s *Session) watchClock(timeout time.Duration, expiring <-chan struct{}) {
 			return
 		case <-s.stopping.Done():
 			return
-		case <-s.done:
-			return
 		}
 	}
 }
