@@ -6,18 +6,19 @@
 _docker_test_group=65534
 
 # docker_up exports DOCKER_HOST and PARALLEL_CC_TEST_IMAGE. It uses the engine
-# that is running; without one, root gets a private engine.
+# that is running; without one, root gets a private engine on a network of its
+# own. With --private there is always a new engine, on the machine's network.
 docker_up() {
 	# A socket's path must be short, which one under TMPDIR may not be.
 	_docker_dir=$(mktemp -d /tmp/pcc-docker.XXXXXX) || return
-	if timeout 10 docker version >/dev/null 2>&1; then
+	if [ "${1:-}" != --private ] && timeout 10 docker version >/dev/null 2>&1; then
 		DOCKER_HOST=${DOCKER_HOST:-$(docker context inspect --format '{{.Endpoints.docker.Host}}')}
 		export DOCKER_HOST
 	elif [ "$(id -u)" -ne 0 ]; then
-		echo "No Docker engine answers. Start one, or run as root to get a private one." >&2
+		echo "The tests need a Docker engine. Start one, or run as root to get a private one." >&2
 		docker_down
 		return 1
-	elif ! { _docker_install dockerd:docker.io && _docker_start_engine --net; }; then
+	elif ! { _docker_install dockerd:docker.io && _docker_start_engine "${1:-}"; }; then
 		docker_down
 		return 1
 	fi
@@ -56,11 +57,11 @@ _docker_install() {
 		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# _docker_start_engine --net|--no-bridge starts an engine that leaves the
-# machine's network alone: it gets a network of its own, or makes no bridge.
+# _docker_start_engine leaves the machine's network alone: the engine gets one
+# of its own, or with --private makes no bridge.
 _docker_start_engine() {
 	local namespaces=(--mount --propagation slave) options=() prepare=true
-	if [ "$1" = --net ]; then
+	if [ "$1" != --private ]; then
 		_docker_install ip:iproute2 || return
 		namespaces+=(--net)
 		prepare='ip link set lo up'
@@ -116,7 +117,8 @@ _docker_stop_engine() {
 # _docker_make_image imports busybox, with this machine's bash, git and curl.
 _docker_make_image() {
 	_docker_install busybox:busybox-static git:git curl:curl || return
-	local root=$_docker_dir/image name helpers
+	local root=$_docker_dir/image name helpers libc
+	libc=$(ldd "$(command -v bash)" | awk '$1 == "libc.so.6" { print $3 }')
 	helpers=$(git --exec-path) || return
 	(
 		umask 022
@@ -136,7 +138,7 @@ _docker_make_image() {
 			ln -s /usr/bin/git "$root$name"
 		done
 		# Programs that tests mount in, such as Claude Code, need the rest of the C library.
-		for name in "$(dirname "$(ldd "$(command -v bash)" | awk '$1 == "libc.so.6" { print $3 }')")"/lib{m.so.6,dl.so.2,rt.so.1,pthread.so.0,util.so.1,gcc_s.so.1,stdc++.so.6}; do
+		for name in "${libc%/*}"/lib{m.so.6,dl.so.2,rt.so.1,pthread.so.0,util.so.1,gcc_s.so.1,stdc++.so.6}; do
 			[ ! -e "$name" ] || install -D "$name" "$root$name" || exit
 		done
 
