@@ -15,6 +15,7 @@ import (
 const (
 	keyRemedy      = "Set E2B_API_KEY to a key from your E2B dashboard."
 	templateRemedy = "Name a template of your E2B team, or a public one, with --e2b-template or E2B_TEMPLATE."
+	addressRemedy  = "Check your network, and E2B_DOMAIN, E2B_API_URL and HTTPS_PROXY if you set them."
 )
 
 // explain puts a failed API call in the user's terms. act completes "E2B could not ...".
@@ -42,8 +43,6 @@ func (p *Provider) explain(err error, act string) error {
 		return advice.Wrap(err, "E2B refused to "+act, "Check your team's plan and settings in the E2B dashboard.")
 	}
 }
-
-const addressRemedy = "Check your network, and E2B_DOMAIN, E2B_API_URL and HTTPS_PROXY if you set them."
 
 // explainPing differs in that no sandbox is involved: only the address can be "not found".
 func (p *Provider) explainPing(err error) error {

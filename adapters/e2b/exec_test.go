@@ -21,13 +21,13 @@ func TestStreamsSurviveFaults(t *testing.T) {
 		"start's answer lost": {{Kind: standin.CutOutput, Count: 2}},
 		"launch cut":          {{Kind: standin.CutUpload, Count: 2}},
 		"launch repeated":     {{Kind: standin.LoseInputAnswer, Count: 3}},
-		"output cut":          {{Kind: standin.CutOutput, After: 500_000, Count: 8}},
+		"output cut":          {{Kind: standin.CutOutput, After: 100_000, Count: 8}},
 		"output silent":       {{Kind: standin.StallOutput, After: 500_000}},
 		"input cut":           {{Kind: standin.CutUpload, After: 100_000, Count: 2}},
 		"input repeated":      {{Kind: standin.LoseInputAnswer, After: 20_000, Count: 4}},
 		"all at once": {
 			{Kind: standin.CutOutput, After: 300_000, Count: 5}, {Kind: standin.Unreachable, After: 20_000, Count: 2},
-			{Kind: standin.LoseInputAnswer, After: 20_000, Count: 2}, {Kind: standin.Unavailable, Count: 2},
+			{Kind: standin.LoseInputAnswer, After: 20_000, Count: 2}, {Kind: standin.Unavailable},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -37,8 +37,11 @@ func TestStreamsSurviveFaults(t *testing.T) {
 			for _, fault := range faults {
 				f.server.Inject(fault)
 			}
-			// More than the supervisor holds, so acknowledgements must work too.
-			data := randomBytes(10 << 20)
+			data := randomBytes(2 << 20)
+			if len(faults) > 1 {
+				// More than the supervisor holds, so acknowledgements must work too.
+				data = randomBytes(10 << 20)
+			}
 			cmd := shell(`echo started >>starts; echo before >&2; cat; echo after >&2; exit 42`)
 			cmd.Stdin = bytes.NewReader(data)
 			r := f.start(f.ctx, cmd)

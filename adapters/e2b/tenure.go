@@ -115,7 +115,10 @@ func (b *box) resume(ctx context.Context) error {
 // revive finds out why a connection failed. A VM whose lease ran out, as it
 // does while a laptop sleeps, is woken. Only a VM that is gone is an error.
 func (b *box) revive(ctx context.Context) error {
-	vm, err := b.provider.api.Get(ctx, b.id)
+	// The VM may be in reach while the API is not.
+	brief, cancel := context.WithTimeout(ctx, b.provider.api.Silence)
+	defer cancel()
+	vm, err := b.provider.api.Get(brief, b.id)
 	if err == nil && vm.State == sandbox.Paused && b.current() != nil {
 		err = b.resume(ctx)
 	}

@@ -7,6 +7,7 @@ package envd
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -50,19 +51,10 @@ func (c *Client) SetToken(token string) { c.token.Store(&token) }
 
 // SendInput writes data to a process's standard input.
 func (c *Client) SendInput(ctx context.Context, pid int, data []byte) error {
-	var request struct {
-		Process struct {
-			PID int `json:"pid"`
-		} `json:"process"`
-		Input struct {
-			Stdin []byte `json:"stdin"`
-		} `json:"input"`
-	}
-	request.Process.PID, request.Input.Stdin = pid, data
-	body, err := json.Marshal(request)
-	if err != nil {
-		return err
-	}
+	// Written out, because encoding/json would hold two more copies of the data.
+	body := make([]byte, 0, 64+base64.StdEncoding.EncodedLen(len(data)))
+	body = fmt.Appendf(body, `{"process":{"pid":%d},"input":{"stdin":"`, pid)
+	body = append(base64.StdEncoding.AppendEncode(body, data), `"}}`...)
 	ctx, cancel := context.WithTimeoutCause(ctx, c.Silence*time.Duration(1+len(data)>>20), errSilent)
 	defer cancel()
 	reply, err := c.call(ctx, "SendInput", "application/json", body)

@@ -7,11 +7,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -91,10 +93,7 @@ func (m *machine) launch(argv []string, stderr *bytes.Buffer) error {
 }
 
 func (m *machine) furnish(options Options) error {
-	hosts := "127.0.0.1 localhost\n"
-	for name := range options.Routes {
-		hosts += "127.0.0.1 " + name + "\n"
-	}
+	hosts := "127.0.0.1 localhost " + strings.Join(slices.Sorted(maps.Keys(options.Routes)), " ") + "\n"
 	var err error
 	for _, folder := range []string{"home", "tmp", "run"} {
 		err = errors.Join(err, os.MkdirAll(filepath.Join(m.dir, folder), 0o755))
@@ -115,7 +114,7 @@ func (m *machine) confinement(options Options, access Access, o order) ([]string
 	argv := strings.Fields(`bwrap --die-with-parent --new-session --unshare-user --uid 1000 --gid 1000 --cap-drop ALL
 		--unshare-pid --unshare-ipc --unshare-uts --proc /proc --dev /dev --clearenv`)
 	add := func(args ...string) { argv = append(argv, args...) }
-	for _, shared := range strings.Fields("/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs") {
+	for shared := range strings.FieldsSeq("/usr /bin /sbin /lib /lib64 /etc/alternatives /etc/ld.so.cache /etc/ssl/certs") {
 		add("--ro-bind-try", shared, shared)
 	}
 	for _, name := range []string{"passwd", "group", "hosts"} {

@@ -58,7 +58,8 @@ func (s *session) send(ctx context.Context, frames ...frame) error {
 	select {
 	case s.sending <- struct{}{}:
 		defer func() { <-s.sending }()
-		return s.Daemon.SendInput(ctx, s.pid, encode(frames))
+		s.packet = appendFrames(s.packet[:0], frames)
+		return s.Daemon.SendInput(ctx, s.pid, s.packet)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}

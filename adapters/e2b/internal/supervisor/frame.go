@@ -52,8 +52,7 @@ type frame struct {
 
 func (f frame) size() int { return headerSize + len(f.payload) }
 
-func encode(frames []frame) []byte {
-	var packet []byte
+func appendFrames(packet []byte, frames []frame) []byte {
 	for _, f := range frames {
 		packet = append(packet, byte(f.kind))
 		packet = binary.BigEndian.AppendUint64(packet, f.number)

@@ -27,7 +27,7 @@ type Runner struct {
 	Daemon *envd.Client
 	// Life ends every command's connections, with its cause as their error.
 	Life context.Context
-	// Revive is called after each failed connection. Its error ends the command.
+	// Revive is called when connecting again did not help. Its error ends the command.
 	Revive func(context.Context) error
 	// Outage is how long the VM may be out of reach before a command fails.
 	Outage time.Duration
@@ -104,13 +104,14 @@ func (r *Runner) persist(ctx context.Context, attempt func() (headway bool, err 
 				"Check your network. The sandbox pauses by itself and keeps the work, so `parallel-cc kill` can still collect it.")
 		}
 		r.Log.Debug("reconnecting to the E2B sandbox", "error", err)
+		if failures == 0 {
+			continue
+		}
 		if err := r.Revive(ctx); err != nil {
 			return err
 		}
-		if failures > 0 {
-			if err := backoff.Sleep(ctx, backoff.Delay(failures-1)); err != nil {
-				return err
-			}
+		if err := backoff.Sleep(ctx, backoff.Delay(failures-1)); err != nil {
+			return err
 		}
 	}
 }

@@ -33,6 +33,7 @@ type session struct {
 	pid     int
 	// sending is held during a request, as the daemon wants input serially.
 	sending chan struct{}
+	packet  []byte
 
 	buf [maxPayload]byte
 	// handled counts the bytes of whole frames, and so is where a new stream begins.
