@@ -1,0 +1,75 @@
+// Command parallel-cc runs Claude Code, or any command, in a sandbox. This is
+// the only place that names the adapters.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+
+	"github.com/parallel-cc/parallel-cc/adapters/docker"
+	"github.com/parallel-cc/parallel-cc/adapters/e2b"
+	"github.com/parallel-cc/parallel-cc/adapters/native"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/command"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// version is set by the linker in a release.
+var version string
+
+func main() {
+	for _, guest := range []func([]string) (int, bool){native.Guest, docker.Guest} {
+		if exit, ok := guest(os.Args); ok {
+			os.Exit(exit)
+		}
+	}
+	os.Exit(command.Main(os.Args[1:], command.Wiring{
+		Version: currentVersion,
+		Providers: []command.Provider{
+			{Name: native.Name, New: func(env command.Environment) sandbox.Provider { return newNative(env) }},
+			{Name: docker.Name, New: func(env command.Environment) sandbox.Provider { return newDocker(env) }},
+			{Name: e2b.Name, New: func(env command.Environment) sandbox.Provider { return newE2B(env) }},
+		},
+		BuildImage: func(ctx context.Context, env command.Environment, bases command.ImageBases, progress io.Writer) error {
+			return newDocker(env).BuildImage(ctx, docker.BuildOptions{Base: bases.Runtime, GoBase: bases.Go}, progress)
+		},
+	}))
+}
+
+func currentVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}
+
+func newNative(env command.Environment) *native.Provider {
+	return native.New(native.Config{
+		Engine: native.Engine(env.Config.Native.Engine), SrtPath: env.Config.Native.SrtPath,
+		Home: env.Host.Home, Environ: env.Host.Environ, Untrusted: env.Untrusted,
+		StateDir: filepath.Join(env.Host.StateDir, native.Name), Executable: env.Host.Executable, Log: env.Log,
+	})
+}
+
+func newDocker(env command.Environment) *docker.Provider {
+	settings := env.Config.Docker
+	return docker.New(docker.Config{
+		Image: settings.Image, Network: settings.Network, MemoryBytes: settings.MemoryBytes, CPUs: settings.CPUs,
+		Host: settings.Host, Context: settings.Context,
+		Home: env.Host.Home, Environ: env.Host.Environ,
+		StateDir: filepath.Join(env.Host.StateDir, docker.Name), Executable: env.Host.Executable, Log: env.Log,
+	})
+}
+
+func newE2B(env command.Environment) *e2b.Provider {
+	settings := env.Config.E2B
+	return e2b.New(e2b.Config{
+		APIKey: settings.APIKey, Template: settings.Template, Timeout: settings.Timeout,
+		Domain: settings.Domain, APIURL: settings.APIURL, SandboxURL: settings.SandboxURL, Log: env.Log,
+	})
+}

@@ -1,0 +1,151 @@
+package batch
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agent"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/run"
+)
+
+// Progress is the Watcher that shows a batch: as a live table on a terminal,
+// and elsewhere as lines that start with the task's number.
+type Progress struct {
+	console *ui.Console
+	// lines is where plain progress goes. It is nil under a table, and when quiet.
+	lines *os.File
+	table bool
+
+	mu    sync.Mutex
+	tasks []taskView
+}
+
+type taskView struct {
+	started  bool
+	activity string
+}
+
+// NewProgress returns a watcher that writes to out.
+func NewProgress(console *ui.Console, out *os.File, tasks []launch.Task) *Progress {
+	p := &Progress{console: console, table: !console.Quiet && out == console.Out && console.Height() > 0}
+	if !p.table && !console.Quiet {
+		p.lines = out
+	}
+	for _, task := range tasks {
+		p.tasks = append(p.tasks, taskView{activity: task.Title()})
+	}
+	return p
+}
+
+func (p *Progress) say(task int, text string) {
+	if p.lines == nil {
+		return
+	}
+	var prefixed strings.Builder
+	for line := range strings.Lines(text) {
+		fmt.Fprintf(&prefixed, "[%d] %s", task+1, line)
+	}
+	fmt.Fprint(p.console.Writer(p.lines), prefixed.String())
+}
+
+func (p *Progress) change(task int, edit func(*taskView)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	edit(&p.tasks[task])
+}
+
+// Started implements Watcher.
+func (p *Progress) Started(task int) {
+	p.change(task, func(view *taskView) {
+		view.started = true
+		p.say(task, "started: "+view.activity+"\n")
+	})
+}
+
+// Step implements Watcher.
+func (p *Progress) Step(task int, step agent.Step) {
+	p.say(task, step.Brief(false, 110))
+	if activity := step.Activity(); activity != "" {
+		p.change(task, func(view *taskView) { view.activity = activity })
+	}
+}
+
+// Notice implements Watcher.
+func (p *Progress) Notice(task int, line string) {
+	p.console.Notice(fmt.Sprintf("[%d] %s", task+1, line))
+}
+
+// Finished implements Watcher.
+func (p *Progress) Finished(task int, record run.Record) {
+	p.say(task, fmt.Sprintf("%s in %s\n", record.Status, ui.Duration(record.ElapsedMS)))
+	p.change(task, func(view *taskView) { view.activity = record.Title })
+}
+
+// Follow keeps the table up to date until stop is called, which removes it.
+func (p *Progress) Follow(b *Batch) (stop func()) {
+	if !p.table {
+		return func() {}
+	}
+	done := make(chan struct{})
+	var drawing sync.WaitGroup
+	drawing.Go(func() {
+		defer p.console.Live(nil)
+		for tick := time.Tick(200 * time.Millisecond); ; {
+			p.console.Live(p.render(b.Records(), p.console.Width(80), p.console.Height()))
+			select {
+			case <-tick:
+			case <-done:
+				return
+			}
+		}
+	})
+	return func() {
+		close(done)
+		drawing.Wait()
+	}
+}
+
+func (p *Progress) render(records []run.Record, width, height int) []string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	// Where not all fit, those at work come first, then those that wait.
+	order := make([]int, len(records))
+	for i := range order {
+		order[i] = i
+	}
+	if room := max(height-3, 1); len(order) > room {
+		rank := func(i int) int {
+			switch {
+			case !records[i].Status.Live():
+				return 2
+			case !p.tasks[i].started:
+				return 1
+			}
+			return 0
+		}
+		slices.SortStableFunc(order, func(a, b int) int { return rank(a) - rank(b) })
+		order = slices.Sorted(slices.Values(order[:room]))
+	}
+
+	rows := [][]string{{"#", "STATE", "TIME", "COST", "ACTIVITY"}}
+	for _, i := range order {
+		record := records[i]
+		row := []string{strconv.Itoa(i + 1), string(record.Status), ui.Duration(record.ElapsedMS), ui.Cost(record.CostUSD), p.tasks[i].activity}
+		if !p.tasks[i].started && record.Status.Live() {
+			row[1], row[2], row[3] = "waiting", "-", "-"
+		}
+		rows = append(rows, row)
+	}
+	lines := ui.Table(rows, width)
+	if hidden := len(records) - len(order); hidden > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", hidden))
+	}
+	return lines
+}

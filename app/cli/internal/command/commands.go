@@ -1,0 +1,161 @@
+package command
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+)
+
+// commands returns the whole tree. UsageText holds a command's examples.
+func (inv *invocation) commands() []*cli.Command {
+	shared := inv.sandboxFlags()
+	commands := slices.Concat([]*cli.Command{
+		{
+			Name: "run", ArgsUsage: "[-- COMMAND [ARG...]]", Usage: "Run a command or Claude Code in a sandbox",
+			Description: `The exit status is the command's own; 124 for a timeout, 125 for a failure of
+parallel-cc, 126 and 127 for a program that cannot run or is missing. With
+tasks it is 0 if all completed, else 1.`,
+			UsageText: `parallel-cc run --branch auto --prompt "Fix the failing test"
+parallel-cc run --allow-host example.com -- npm test
+parallel-cc run --task-file tasks.txt --max-concurrent 4 --detach`,
+			Flags: append(inv.jobFlags(), shared...), Action: inv.run,
+		},
+		{
+			Name: "create", Usage: "Start a sandbox that stays, and print its ID",
+			Description: `It ends at its timeout or with kill, and its work is then collected. Give it
+any Agent flag, and it has Claude's credential too.`,
+			UsageText: `id=$(parallel-cc create --branch auto --setup "npm ci")`,
+			Flags:     shared, Action: inv.create,
+		},
+		{
+			Name: "exec", ArgsUsage: "ID -- COMMAND [ARG...]", Usage: "Run a command in a sandbox that is running",
+			UsageText: "parallel-cc exec last -- npm test",
+			Flags:     inv.idFlags(repeated("env", "NAME[=VALUE]", "pass or set a variable", &inv.settings.Env)), Action: inv.exec,
+		},
+		{
+			Name: "cp", ArgsUsage: "SOURCE DESTINATION", Usage: "Copy a file or folder into or out of a sandbox",
+			Description: "One side is ID:PATH, where PATH starts at the workspace.",
+			UsageText:   "parallel-cc cp fixtures last:test/\nparallel-cc cp last:coverage.html .",
+			Flags:       inv.commonFlags(), Action: inv.copy,
+		},
+	}, inv.runCommands(), inv.machineCommands())
+	for _, command := range commands {
+		// Otherwise "run -- help" would print help.
+		for _, c := range append([]*cli.Command{command}, command.Subcommands...) {
+			c.HideHelp, c.HideHelpCommand = true, true
+		}
+	}
+	return commands
+}
+
+// runCommands act on runs that exist.
+func (inv *invocation) runCommands() []*cli.Command {
+	return []*cli.Command{
+		{
+			Name: "list", Usage: "List runs, newest first",
+			UsageText: "parallel-cc list --json", Flags: inv.commonFlags(), Action: inv.list,
+		},
+		{
+			Name: "status", ArgsUsage: "ID", Usage: "Show a run's state, health, use and blocked hosts",
+			UsageText: "parallel-cc status last", Flags: inv.idFlags(), Action: inv.status,
+		},
+		{
+			Name: "logs", ArgsUsage: "ID", Usage: "Show the output of an agent or a detached run",
+			UsageText: "parallel-cc logs last --follow --lines 20",
+			Flags: inv.idFlags(
+				toggle("follow", "go on until the run ends", &inv.follow),
+				text("lines", "N", "start with the last N lines", &inv.lines)),
+			Action: inv.logs,
+		},
+		{
+			Name: "diff", ArgsUsage: "ID", Usage: "Show a run's changes as a patch",
+			UsageText: "parallel-cc diff last | less", Flags: inv.idFlags(), Action: inv.diff,
+		},
+		{
+			Name: "apply", ArgsUsage: "ID", Usage: "Merge a run's changes into the checkout, uncommitted",
+			Description: "On a conflict nothing is changed.",
+			UsageText:   "parallel-cc apply 3f9a", Flags: inv.idFlags(), Action: inv.apply,
+		},
+		{
+			Name: "download", ArgsUsage: "ID", Usage: "Copy the files that a run changed into a folder",
+			UsageText: "parallel-cc download last --output results",
+			Flags:     inv.idFlags(text("output", "DIR", "the folder to copy into", &inv.output)), Action: inv.download,
+		},
+		{
+			Name: "kill", Aliases: []string{"destroy"}, ArgsUsage: "ID", Usage: "Stop a run and collect its work",
+			Description: "It also finishes the clean-up of a run that was interrupted. Alias: destroy.",
+			UsageText:   "parallel-cc kill last", Flags: inv.idFlags(), Action: inv.kill,
+		},
+		{
+			Name: "prune", Usage: "Remove old records and leftovers",
+			Description: "Live runs, branches and work that has not been delivered are never removed.",
+			UsageText:   "parallel-cc prune --older-than 24h",
+			Flags: inv.commonFlags(
+				text("older-than", "TIME", "such as 12h or 30d (default: 7d)", &inv.olderThan),
+				toggle("all", "remove runs of any age", &inv.all),
+				toggle("caches", "also remove caches and kept transcripts", &inv.caches),
+				toggle("dry-run", "say what would be removed", &inv.dryRun)),
+			Action: inv.prune,
+		},
+	}
+}
+
+// machineCommands are about this machine and its configuration.
+func (inv *invocation) machineCommands() []*cli.Command {
+	return []*cli.Command{
+		{
+			Name: "providers", Usage: "Show each provider's state and capabilities",
+			UsageText: "parallel-cc providers --available --json",
+			Flags:     inv.commonFlags(toggle("available", "only those that work here", &inv.available)), Action: inv.providers,
+		},
+		{
+			Name: "doctor", Usage: "Check this machine, running a command in each local provider",
+			Description: "The exit status is 1 when no provider works.",
+			UsageText:   "parallel-cc doctor", Flags: inv.commonFlags(), Action: inv.doctor,
+		},
+		{
+			Name: "config", Usage: "Write, show, check, import or trust a config file",
+			UsageText: "parallel-cc config show",
+			Subcommands: []*cli.Command{
+				{
+					Name: "init", Usage: "Write a commented config file", UsageText: "parallel-cc config init --project",
+					Flags:  inv.commonFlags(inv.repoFlag(), toggle("project", "write the project's file, not your own", &inv.project)),
+					Action: inv.configInit,
+				},
+				{
+					Name: "show", Usage: "Print each effective value with its source", UsageText: "parallel-cc config show --config ci.hcl",
+					Flags: inv.commonFlags(inv.repoFlag()), Action: inv.configShow,
+				},
+				{
+					Name: "validate", ArgsUsage: "[FILE]", Usage: "Check a file, or the config in use", UsageText: "parallel-cc config validate .parallel-cc.hcl",
+					Flags: inv.commonFlags(inv.repoFlag()), Action: inv.configValidate,
+				},
+				{
+					Name: "import", ArgsUsage: "FILE", Usage: "Print the HCL for a JSON config or srt's settings",
+					UsageText: "parallel-cc config import config.json >config.hcl",
+					Flags:     inv.commonFlags(), Action: inv.configImport,
+				},
+				{
+					Name: "trust", Usage: "Show what the project's file grants, and accept it", UsageText: "parallel-cc config trust",
+					Flags:  inv.commonFlags(inv.repoFlag(), toggle("yes", "do not ask, even on a terminal", &inv.yes)),
+					Action: inv.configTrust,
+				},
+			},
+		},
+		{
+			Name: "image", Usage: "Build the official Docker image", UsageText: "parallel-cc image build",
+			Subcommands: []*cli.Command{{
+				Name: "build", Usage: "Build the official Docker image", UsageText: "parallel-cc image build --docker-image agents:latest",
+				Flags: inv.commonFlags(
+					text("docker-image", "IMAGE", "the tag (default: claude-code:latest)", &inv.settings.DockerImage),
+					text("base", "IMAGE", "a Debian image with Node to build on", &inv.imageBases.Runtime),
+					text("go-base", "IMAGE", "an image with Go, for the guest", &inv.imageBases.Go)),
+				Action: inv.imageBuild,
+			}},
+		},
+		{
+			Name: "completion", ArgsUsage: "bash|zsh|fish|powershell", Usage: "Print a shell completion script",
+			UsageText: "source <(parallel-cc completion bash)", Action: inv.completion,
+		},
+	}
+}

@@ -1,0 +1,115 @@
+package command
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/transfer"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// outcome is the JSON document of a command that acts and has little to report.
+type outcome struct {
+	Success      bool          `json:"success"`
+	ID           sandbox.RunID `json:"sessionId,omitempty"`
+	ExitCode     *int          `json:"exitCode,omitempty"`
+	Path         string        `json:"path,omitempty"`
+	ChangedFiles []string      `json:"changedFiles,omitzero"`
+	Output       *string       `json:"output,omitempty"`
+}
+
+// report prints an outcome under --json, and otherwise text.
+func (inv *invocation) report(o outcome, text string) error {
+	if inv.json {
+		return ui.JSON(inv.console, o)
+	}
+	if !inv.quiet {
+		inv.console.Print(inv.console.Out, text)
+	}
+	return nil
+}
+
+// reach returns the way to a run that must be live.
+func (inv *invocation) reach(id string) (store.Folder, holder.Client, error) {
+	folder, err := store.New(inv.host.StateDir).Find(id)
+	if err != nil {
+		return folder, holder.Client{}, err
+	}
+	if record, err := folder.Load(); err == nil && !record.Status.Live() {
+		return folder, holder.Client{}, advice.New(fmt.Sprintf("run %s has ended (%s), and its sandbox with it", folder.ID, record.Status),
+			fmt.Sprintf("`parallel-cc download %s --output DIR` gets its changed files, and `parallel-cc create` starts a sandbox that stays.", folder.ID))
+	}
+	return folder, holder.Client{Dir: folder.Dir}, nil
+}
+
+func (inv *invocation) exec(c *cli.Context) error {
+	args := c.Args().Slice()
+	if inv.sessionID != "" {
+		args = append([]string{inv.sessionID}, args...)
+	}
+	if len(args) < 2 || args[1] == "" {
+		return advice.New("exec takes "+c.Command.ArgsUsage, "See `parallel-cc exec --help`.")
+	}
+	folder, client, err := inv.reach(args[0])
+	if err != nil {
+		return err
+	}
+	var env []string
+	for _, entry := range inv.settings.Env {
+		if strings.Contains(entry, "=") {
+			env = append(env, entry)
+		} else if value, set := os.LookupEnv(entry); set {
+			env = append(env, entry+"="+value)
+		}
+	}
+
+	inv.catchSignals()
+	var result sandbox.Result
+	err = inv.watch(launch.Task{}, func(cmd sandbox.Command) (err error) {
+		cmd.Argv, cmd.Env, cmd.Signals = args[1:], env, inv.signals
+		result, err = client.Exec(c.Context, cmd)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if result.OutOfMemory {
+		inv.console.Warn("the command was killed for using too much memory; create the sandbox with a higher --memory")
+	}
+	if err := inv.report(outcome{Success: result.ExitCode == 0, ID: folder.ID, ExitCode: &result.ExitCode}, ""); err != nil {
+		return err
+	}
+	return exitWith(result.ExitCode)
+}
+
+func (inv *invocation) copy(c *cli.Context) error {
+	if err := operands(c, 2); err != nil {
+		return err
+	}
+	fromID, from := transfer.Split(c.Args().Get(0))
+	toID, to := transfer.Split(c.Args().Get(1))
+	if (fromID == "") == (toID == "") {
+		return advice.New("exactly one side of cp must be ID:PATH", "Write a local name that has a colon as ./NAME.")
+	}
+	folder, client, err := inv.reach(fromID + toID)
+	if err != nil {
+		return err
+	}
+	if toID != "" {
+		err = transfer.In(c.Context, client, from, to)
+	} else {
+		err = transfer.Out(c.Context, client, from, to)
+	}
+	if err != nil {
+		return err
+	}
+	return inv.report(outcome{Success: true, ID: folder.ID}, "")
+}

@@ -1,0 +1,146 @@
+// Package command is the command line: it parses, calls the other packages,
+// and turns what they return into output and an exit status.
+package command
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/host"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+const programName = "parallel-cc"
+
+// Wiring is what only package main knows.
+type Wiring struct {
+	Version func() string
+	// Providers are in the order that "auto" tries them.
+	Providers  []Provider
+	BuildImage func(ctx context.Context, env Environment, bases ImageBases, progress io.Writer) error
+}
+
+// Provider is one entry of the wiring.
+type Provider struct {
+	Name string
+	New  func(Environment) sandbox.Provider
+}
+
+// Environment is what a provider is constructed from.
+type Environment struct {
+	Host   host.Host
+	Config *config.Config
+	// Untrusted are the folders from which no host program may be taken.
+	Untrusted []string
+	Log       *slog.Logger
+}
+
+// ImageBases replace the images that the official one is built on.
+type ImageBases struct{ Runtime, Go string }
+
+// invocation is one command line being carried out.
+type invocation struct {
+	wiring  Wiring
+	console *ui.Console
+	// args are the arguments as typed, for a background holder to parse again.
+	args []string
+	options
+	// legacy is set under the earlier tool's names for commands.
+	legacy bool
+	// parent is set in a background holder, with brief.
+	parent  *holder.Parent
+	brief   holder.Brief
+	signals chan sandbox.Signal
+
+	host host.Host
+}
+
+// exitStatus ends the process with nothing more to say.
+type exitStatus int
+
+func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return exitStatus(code)
+}
+
+// Main carries out a command line, and returns the exit status.
+func Main(args []string, wiring Wiring) int {
+	inv := &invocation{
+		wiring:  wiring,
+		console: &ui.Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, NoColor: os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"},
+		args:    args,
+		signals: make(chan sandbox.Signal, 8),
+	}
+	err := inv.dispatch(context.Background())
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		return int(status)
+	}
+	if err == nil {
+		return 0
+	}
+
+	if inv.parent != nil {
+		inv.parent.Release(err)
+		return run.ExitFailure
+	}
+	inv.console.Error(err)
+	if inv.json {
+		failure := run.Record{Status: run.Failed, ExitCode: new(run.ExitFailure), Error: err.Error(), Hint: advice.Hint(err)}
+		_ = ui.JSON(inv.console, ui.Document(failure))
+	}
+	return run.ExitFailure
+}
+
+func (inv *invocation) dispatch(ctx context.Context) (err error) {
+	if len(inv.args) > 0 && inv.args[0] == holder.Arg {
+		inv.args = inv.args[1:]
+		if inv.parent, inv.brief, err = holder.Adopt(inv.console.In, inv.console.Out, inv.signals); err != nil {
+			return err
+		}
+	}
+	commands := inv.commands()
+	line, err := parseLine(inv.args, commands)
+	inv.legacy, inv.json = line.legacy, line.json
+	switch {
+	case err != nil:
+		return err
+	case line.version:
+		fmt.Fprintln(inv.console.Out, programName, inv.wiring.Version())
+		return nil
+	case line.help:
+		fmt.Fprint(inv.console.Out, help(line.path, commands))
+		return nil
+	}
+	if inv.host, err = host.Current(); err != nil {
+		return err
+	}
+
+	leaf := line.path[len(line.path)-1]
+	leaf.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return usageError(line.path, err.Error()) }
+	leaf.Before = func(*cli.Context) error {
+		inv.console.Quiet = inv.quiet
+		return nil
+	}
+	app := &cli.App{
+		Name: programName, Commands: line.path[:1], HideHelp: true, HideVersion: true,
+		Writer: inv.console.Out, ErrWriter: inv.console.Err,
+		// Otherwise urfave/cli exits by itself on some errors.
+		ExitErrHandler: func(*cli.Context, error) {},
+	}
+	return app.RunContext(ctx, line.canonical())
+}

@@ -1,0 +1,123 @@
+package command
+
+import (
+	"io"
+	"os"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/textfile"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// request is what run or create is asked to do.
+type request struct {
+	tasks []launch.Task
+	// many is set for --task and --task-file, even with one task.
+	many  bool
+	batch batch.Options
+	agent outfit.AgentUse
+}
+
+// idle reports whether the sandbox has no job, and only stays.
+func (r request) idle() bool { return r.tasks[0].Prompt == "" && len(r.tasks[0].Argv) == 0 }
+
+func (r request) prompts() []string {
+	var prompts []string
+	for _, task := range r.tasks {
+		prompts = append(prompts, task.Prompt)
+	}
+	return prompts
+}
+
+func (inv *invocation) runRequest(argv []string) (request, error) {
+	req := request{many: len(inv.tasks)+len(inv.taskFiles) > 0}
+	if err := inv.checkOneJob(argv, req.many); err != nil {
+		return req, err
+	}
+	prompts, err := inv.readPrompts()
+	if err != nil {
+		return req, err
+	}
+	if req.many {
+		req.tasks = batch.Tasks(prompts, inv.branch)
+		req.batch = batch.Options{FailFast: inv.failFast, OutputDir: inv.outputDir}
+		req.batch.MaxConcurrent, err = count("max-concurrent", inv.maxConcurrent, 1, 3)
+	} else {
+		req.tasks = []launch.Task{{Argv: argv, Prompt: strings.Join(prompts, ""), Branch: inv.branch, Logged: inv.detach}}
+	}
+	req.agent = req.tasks[0].UsesAgent()
+	return req, err
+}
+
+func (inv *invocation) checkOneJob(argv []string, many bool) error {
+	var given []string
+	for _, job := range []struct {
+		name string
+		set  bool
+	}{{"--prompt", inv.prompt != ""}, {"--prompt-file", inv.promptFile != ""}, {"tasks", many}, {"a command", len(argv) > 0}} {
+		if job.set {
+			given = append(given, job.name)
+		}
+	}
+	switch {
+	case len(given) == 0:
+		return advice.New("there is nothing to run", "Give a command after --, or --prompt, or --task. See `parallel-cc run --help`.")
+	case len(given) > 1:
+		return advice.New("both "+given[0]+" and "+given[1]+" are given", "Give one of them. A prompt of several words needs quotes.")
+	case len(argv) > 0 && argv[0] == "":
+		return advice.New("the command is empty", "Give a program after --.")
+	case !many && (inv.outputDir != "" || inv.maxConcurrent != "" || inv.failFast):
+		return advice.New("--output-dir, --max-concurrent and --fail-fast are for tasks", "Use --task or --task-file, or drop the flag.")
+	case many && inv.settings.NoCleanup:
+		return advice.New("--no-cleanup cannot keep the sandboxes of tasks", "Drop it; each task's work arrives on its branch. Or start one sandbox with --prompt.")
+	}
+	return nil
+}
+
+func (inv *invocation) readPrompts() ([]string, error) {
+	if inv.parent != nil {
+		return inv.brief.Prompts, nil
+	}
+	prompts := inv.tasks
+	if inv.prompt != "" {
+		prompts = []string{inv.prompt}
+	}
+	if inv.promptFile != "" {
+		prompt, err := inv.readPromptFile()
+		if err != nil {
+			return nil, advice.Wrap(err, "--prompt-file "+inv.promptFile, "Give a file that holds the prompt, or - for standard input.")
+		}
+		prompts = []string{prompt}
+	}
+	for _, file := range inv.taskFiles {
+		tasks, err := textfile.ReadTasks(file)
+		if err != nil {
+			return nil, err
+		}
+		prompts = append(prompts, tasks...)
+	}
+	if len(prompts) > textfile.MaxTasks {
+		return nil, advice.New("there are more than 1,000 tasks", "Split them over several runs.")
+	}
+	return prompts, nil
+}
+
+func (inv *invocation) readPromptFile() (string, error) {
+	var source io.Reader = inv.console.In
+	if inv.promptFile != "-" {
+		file, err := os.Open(inv.promptFile)
+		if err != nil {
+			return "", err
+		}
+		defer file.Close()
+		source = file
+	}
+	prompt, err := textfile.ReadPrompt(source)
+	if err == nil && strings.TrimSpace(prompt) == "" {
+		err = advice.New("the prompt is empty", "Write in it what the agent should do.")
+	}
+	return prompt, err
+}

@@ -1,0 +1,176 @@
+package command
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/manage"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+func (inv *invocation) manager() manage.Manager {
+	return manage.Manager{
+		Host: inv.host,
+		Warn: inv.console.Warn,
+		Provider: func(record run.Record) (sandbox.Provider, error) {
+			s, err := inv.settingFor(record.Workspace)
+			if err != nil {
+				// The project's file may have changed since, and recovery needs only the user's own.
+				if s, err = inv.settingFor(inv.host.StateDir); err != nil {
+					return nil, err
+				}
+			}
+			return s.registry.Get(record.Provider)
+		},
+	}
+}
+
+// work returns the stored work of the run that a command names.
+func (inv *invocation) work(c *cli.Context) (*manage.Work, error) {
+	folder, err := inv.named(c)
+	if err != nil {
+		return nil, err
+	}
+	return inv.manager().Work(c.Context, folder)
+}
+
+func (inv *invocation) diff(c *cli.Context) error {
+	work, err := inv.work(c)
+	switch {
+	case err != nil:
+		return err
+	case inv.json:
+		var patch strings.Builder
+		if err := work.Diff(c.Context, &patch); err != nil {
+			return err
+		}
+		return ui.JSON(inv.console, outcome{
+			Success: true, ID: work.Record.ID, ChangedFiles: ui.OrEmpty(work.Record.ChangedFiles), Output: new(patch.String()),
+		})
+	case ui.IsTerminal(inv.console.Out):
+		// A file's control codes could hide part of the patch from its reviewer.
+		return work.Diff(c.Context, ui.Visible{Writer: inv.console.Out})
+	default:
+		return work.Diff(c.Context, inv.console.Out)
+	}
+}
+
+func (inv *invocation) apply(c *cli.Context) error {
+	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (string, []string, error) {
+		files, err := work.Apply(ctx)
+		return work.Record.Workspace, files, err
+	})
+}
+
+func (inv *invocation) download(c *cli.Context) error {
+	if inv.output == "" {
+		return advice.New("download needs a folder to copy into", "Add --output DIR.")
+	}
+	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (string, []string, error) {
+		files, err := work.Download(ctx, inv.output)
+		return inv.output, files, err
+	})
+}
+
+func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *manage.Work) (dir string, files []string, err error)) error {
+	work, err := inv.work(c)
+	if err != nil {
+		return err
+	}
+	// Files arrive all or not at all, so from here a signal has to wait.
+	inv.catchSignals()
+	dir, files, err := move(c.Context, work)
+	if err != nil {
+		return err
+	}
+	lines := ui.Changes(files)
+	lines[0] = fmt.Sprintf("%s: %s", ui.Path(dir), lines[0])
+	return inv.report(outcome{Success: true, ID: work.Record.ID, Path: dir, ChangedFiles: ui.OrEmpty(files)}, ui.Lines(lines))
+}
+
+func (inv *invocation) kill(c *cli.Context) error {
+	folder, err := inv.named(c)
+	if err != nil {
+		return err
+	}
+	record, err := inv.manager().Kill(c.Context, folder)
+	if err != nil {
+		return err
+	}
+	if !inv.json && !inv.quiet {
+		inv.console.Print(inv.console.Out, ui.Summary(record, inv.console.Palette(inv.console.Out)))
+	}
+	if record.Undelivered && record.Hint == "" {
+		inv.console.Warn(fmt.Sprintf("the work is stored; `parallel-cc apply %s` merges it into the folder", record.ID))
+	}
+	// That the run was cancelled is no news to the one who asked for it.
+	if shown := record; record.Settled && !record.Undelivered {
+		shown.Error = ""
+		inv.console.Aftermath(shown)
+	} else {
+		inv.console.Aftermath(record)
+	}
+	if inv.json {
+		if err := ui.JSON(inv.console, ui.Document(record)); err != nil {
+			return err
+		}
+	}
+	if !record.Settled {
+		return exitStatus(run.ExitFailure)
+	}
+	return nil
+}
+
+func (inv *invocation) prune(c *cli.Context) error {
+	if err := operands(c, 0); err != nil {
+		return err
+	}
+	age, err := inv.pruneAge()
+	if err != nil {
+		return err
+	}
+	pruned, err := inv.manager().Prune(c.Context, manage.PruneOptions{OlderThan: age, Caches: inv.caches, DryRun: inv.dryRun})
+	if err != nil {
+		return err
+	}
+	if inv.json {
+		return ui.JSON(inv.console, pruned)
+	}
+	verb := "Removed"
+	if inv.dryRun {
+		verb = "Would remove"
+	}
+	lines := []string{fmt.Sprintf("%s %s.", verb, ui.Count(len(pruned.Removed), "run"))}
+	for _, kept := range pruned.Kept {
+		lines = append(lines, ui.Clean(fmt.Sprintf("Kept %s: %s", kept.ID, kept.Reason)))
+	}
+	return inv.report(outcome{}, ui.Lines(lines))
+}
+
+func (inv *invocation) pruneAge() (time.Duration, error) {
+	const day = 24 * time.Hour
+	switch {
+	case inv.all:
+		return 0, nil
+	case inv.olderThan == "":
+		return 7 * day, nil
+	}
+	age, err := time.ParseDuration(inv.olderThan)
+	if number, ok := strings.CutSuffix(inv.olderThan, "d"); ok {
+		var days uint64
+		days, err = strconv.ParseUint(number, 10, 16)
+		age = time.Duration(days) * day
+	}
+	if err != nil || age < 0 {
+		return 0, advice.New(fmt.Sprintf("--older-than cannot be %q", inv.olderThan), "Give a time with its unit, such as 12h or 30d.")
+	}
+	return age, nil
+}

@@ -1,0 +1,212 @@
+package holder
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Server answers for one run.
+type Server struct {
+	session *run.Session
+	// job runs the run's own command or prompt on a client's streams.
+	job      func(context.Context, sandbox.Command)
+	socket   string
+	listener *net.UnixListener
+	closed   chan struct{}
+	handlers sync.WaitGroup
+
+	mu     sync.Mutex
+	last   ticket
+	parked map[ticket]*channel
+}
+
+// Serve starts answering on a socket in dir.
+func Serve(dir string, session *run.Session, job func(context.Context, sandbox.Command)) (*Server, error) {
+	listener, err := atSocket(dir, func(addr *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", addr) })
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot open the run's socket", "Set PARALLEL_CC_HOME to a short path on a local disk.")
+	}
+	listener.SetUnlinkOnClose(false)
+	s := &Server{
+		session: session, job: job, socket: filepath.Join(dir, socketName), listener: listener,
+		closed: make(chan struct{}), parked: map[ticket]*channel{},
+	}
+	s.handlers.Go(func() {
+		for {
+			conn, err := listener.AcceptUnix()
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				time.Sleep(50 * time.Millisecond)
+				continue
+			}
+			s.handlers.Go(func() { s.handle(newChannel(conn)) })
+		}
+	})
+	return s, nil
+}
+
+// Close tells those who wait for the run's end, and gives them a moment to hear it.
+func (s *Server) Close() {
+	_ = s.listener.Close()
+	_ = os.Remove(s.socket)
+	close(s.closed)
+	answered := make(chan struct{})
+	go func() {
+		s.handlers.Wait()
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-time.After(2 * time.Second):
+	}
+}
+
+func (s *Server) handle(c *channel) {
+	var req request
+	if c.in.Decode(&req) != nil {
+		_ = c.Close()
+		return
+	}
+	if req.Op == opStream {
+		_ = c.out.Encode(reply{Ticket: s.park(c)})
+		return
+	}
+	defer c.Close()
+
+	cmd, release := s.streams(req)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	defer cancel(nil)
+	signals, resizes := make(chan sandbox.Signal, 4), make(chan sandbox.Size, 4)
+	cmd.Argv, cmd.Env, cmd.Dir, cmd.Signals = req.Argv, req.Env, req.Dir, signals
+	if req.HasTerminal {
+		cmd.Terminal = &sandbox.Terminal{Size: req.Size, Resizes: resizes}
+	}
+	go func() {
+		follow(ctx, c, signals, resizes)
+		cancel(advice.New("the parallel-cc that started the command was killed", "The sandbox is still there: use `parallel-cc exec` or `parallel-cc kill`."))
+	}()
+
+	answer, err := s.perform(ctx, req, cmd)
+	release()
+	answer.Failure = failureOf(err)
+	_ = c.out.Encode(answer)
+}
+
+// follow passes a client's steering on until it hangs up.
+func follow(ctx context.Context, c *channel, signals chan<- sandbox.Signal, resizes chan<- sandbox.Size) {
+	for {
+		var next steering
+		if c.in.Decode(&next) != nil {
+			return
+		}
+		toSignals, toResizes := signals, resizes
+		if next.Signal == 0 {
+			toSignals = nil
+		} else {
+			toResizes = nil
+		}
+		select {
+		case toSignals <- next.Signal:
+		case toResizes <- next.Size:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *Server) perform(ctx context.Context, req request, cmd sandbox.Command) (answer reply, err error) {
+	switch req.Op {
+	case opStatus:
+		answer.State = s.session.Measure(ctx)
+	case opStop:
+		s.session.Cancel("stopped by `parallel-cc kill`")
+		<-s.closed
+	case opSnapshot:
+		// A run that is ending stores its work anyway.
+		if err = s.session.Snapshot(context.WithoutCancel(ctx)); s.awaitEnding() {
+			err = nil
+		}
+	case opExec:
+		answer.Result, err = s.session.Exec(ctx, cmd)
+	case opJob:
+		if s.job(ctx, cmd); !s.awaitEnding() {
+			return reply{Record: pack(s.session.Deliver(context.WithoutCancel(ctx)))}, nil
+		}
+	case opUpload, opDownload:
+		err = s.transfer(ctx, req, cmd)
+	default:
+		err = advice.New("the run is held by another version of parallel-cc", "Use that version, or stop the run with `parallel-cc kill`.")
+	}
+	answer.Record = pack(s.session.Record())
+	return answer, err
+}
+
+// awaitEnding waits for the run's end if that has begun, and reports whether it had.
+func (s *Server) awaitEnding() bool {
+	select {
+	case <-s.session.Stopping():
+		<-s.closed
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) transfer(ctx context.Context, req request, cmd sandbox.Command) error {
+	box, err := s.session.Sandbox()
+	switch {
+	case err != nil:
+		return err
+	case req.Op == opUpload:
+		return box.Upload(ctx, req.Path, req.Mode, cmd.Stdin)
+	default:
+		return box.Download(ctx, req.Path, cmd.Stdout)
+	}
+}
+
+func (s *Server) park(c *channel) ticket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.last++
+	s.parked[s.last] = c
+	return s.last
+}
+
+// streams claims a request's parked connections, until release.
+func (s *Server) streams(req request) (cmd sandbox.Command, release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if c := s.parked[req.Stdin]; c != nil {
+		cmd.Stdin = c.reader
+	}
+	if c := s.parked[req.Stdout]; c != nil {
+		cmd.Stdout = c.UnixConn
+	}
+	if c := s.parked[req.Stderr]; c != nil {
+		cmd.Stderr = c.UnixConn
+	}
+	var claimed []io.Closer
+	for _, t := range []ticket{req.Stdin, req.Stdout, req.Stderr} {
+		if c := s.parked[t]; c != nil {
+			claimed = append(claimed, c)
+			delete(s.parked, t)
+		}
+	}
+	return cmd, func() {
+		for _, c := range claimed {
+			_ = c.Close()
+		}
+	}
+}

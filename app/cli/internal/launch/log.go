@@ -1,0 +1,78 @@
+package launch
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// outputLog is a run's log file. A nil one logs nothing. A full disk costs the
+// rest of the log, never the run.
+type outputLog struct {
+	onFailure func(string)
+
+	mu   sync.Mutex
+	file *os.File
+	err  error
+}
+
+func openLog(path string, onFailure func(string)) (*outputLog, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot start the run's log", "Make room in the state folder.")
+	}
+	return &outputLog{file: file, onFailure: onFailure}, nil
+}
+
+func (l *outputLog) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err != nil {
+		return len(p), nil
+	}
+	if _, l.err = l.file.Write(p); l.err != nil {
+		l.onFailure(fmt.Sprintf("the log stops here (%v); make room in the state folder", l.err))
+	}
+	return len(p), nil
+}
+
+func (l *outputLog) notice(line string) {
+	if l != nil {
+		fmt.Fprintf(l, "parallel-cc: %s\n", ui.Clean(line))
+	}
+}
+
+// beside returns a writer to both the log and w, which may be nil.
+func (l *outputLog) beside(w io.Writer) io.Writer {
+	switch {
+	case l == nil:
+		return w
+	case w == nil:
+		return l
+	default:
+		return tee{l, w}
+	}
+}
+
+func (l *outputLog) close() {
+	if l != nil {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		_ = l.file.Close()
+		l.err = os.ErrClosed
+	}
+}
+
+// tee also shows what it keeps. The work goes on when nobody watches any more.
+type tee struct{ keep, show io.Writer }
+
+func (t tee) Write(p []byte) (int, error) {
+	if t.show != nil {
+		_, _ = t.show.Write(p)
+	}
+	return t.keep.Write(p)
+}

@@ -1,0 +1,93 @@
+package ui
+
+import (
+	"os"
+
+	"golang.org/x/term"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Interactive reports whether a command would get a terminal.
+func (c *Console) Interactive() bool { return IsTerminal(c.In) && IsTerminal(c.Out) }
+
+// Attach connects cmd to the console, until detach is called. With asJSON, all
+// its output goes to standard error.
+func (c *Console) Attach(cmd *sandbox.Command, asJSON bool) (detach func(), err error) {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.In, c.Out, c.Err
+	// Reading the terminal from a background job would suspend us.
+	background := IsTerminal(c.In) && !inForeground(c.In)
+	if background {
+		cmd.Stdin = nil
+	}
+	switch {
+	case asJSON:
+		cmd.Stdout = c.Err
+	case c.Interactive() && !background:
+		return c.attachTerminal(cmd)
+	case sameFile(c.Out, c.Err):
+		cmd.Stderr = c.Out
+	}
+	return func() {}, nil
+}
+
+func sameFile(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+func (c *Console) attachTerminal(cmd *sandbox.Command) (func(), error) {
+	var saved *term.State
+	var err error
+	withFD(c.In, func(fd int) { saved, err = term.MakeRaw(fd) })
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot take over the terminal", "Redirect standard input to run without one.")
+	}
+	enableEscapes(c.Out)
+	c.setRaw(true)
+
+	resizes, done := make(chan sandbox.Size, 1), make(chan struct{})
+	changes, stopWatching := watchSize()
+	last := c.terminalSize()
+	cmd.Terminal = &sandbox.Terminal{Size: last, Resizes: resizes}
+	if IsTerminal(c.Err) {
+		cmd.Stderr = nil
+	}
+	go func() {
+		for {
+			select {
+			case <-changes:
+			case <-done:
+				return
+			}
+			if now := c.terminalSize(); now != last {
+				// Only the newest size matters.
+				select {
+				case <-resizes:
+				default:
+				}
+				resizes <- now
+				last = now
+			}
+		}
+	}()
+	return func() {
+		stopWatching()
+		close(done)
+		c.setRaw(false)
+		withFD(c.In, func(fd int) { _ = term.Restore(fd, saved) })
+	}, nil
+}
+
+func (c *Console) terminalSize() sandbox.Size {
+	cols, rows := size(c.Out)
+	return sandbox.Size{Rows: uint16(rows), Cols: uint16(cols)}
+}
+
+func (c *Console) setRaw(raw bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.raw = raw
+}

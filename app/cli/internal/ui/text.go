@@ -1,0 +1,135 @@
+package ui
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Clean makes text from a sandbox safe to print as our own: it drops escape
+// sequences and control codes, and keeps line breaks and tabs.
+func Clean(text string) string {
+	var clean strings.Builder
+	for len(text) > 0 {
+		r, size := utf8.DecodeRuneInString(text)
+		if r == '\x1b' {
+			size = escapeLength(text)
+		} else if r == '\n' || r == '\t' || !isControl(r) {
+			clean.WriteRune(r)
+		}
+		text = text[size:]
+	}
+	return clean.String()
+}
+
+// isControl includes the marks that reorder text, with which a line can lie.
+func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+
+// escapeLength measures a colour or cursor sequence. Of any other only the
+// escape itself is dropped, which leaves the rest as harmless text.
+func escapeLength(text string) int {
+	if strings.HasPrefix(text, "\x1b[") {
+		if end := strings.IndexFunc(text[2:], func(r rune) bool { return r < ' ' || r > '?' }); end >= 0 && text[2+end] >= '@' && text[2+end] <= '~' {
+			return end + 3
+		}
+	}
+	return 1
+}
+
+// Line is Clean on one line of at most width characters.
+func Line(text string, width int) string {
+	// No more than this can show, however large the text.
+	text = text[:min(len(text), 64*width)]
+	runes := []rune(strings.Join(strings.Fields(Clean(text)), " "))
+	if len(runes) > width {
+		return string(runes[:width-1]) + "…"
+	}
+	return string(runes)
+}
+
+// Path shows a file name, in quotes if it would otherwise mislead.
+func Path(name string) string {
+	if !utf8.ValidString(name) || strings.ContainsFunc(name, isControl) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// Duration shows a time as briefly as is useful.
+func Duration(ms int64) string {
+	d := time.Duration(ms) * time.Millisecond
+	if d < time.Minute {
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// Cost shows an amount of US dollars, with enough digits to tell it from nothing.
+func Cost(usd float64) string {
+	if usd > 0 && usd < 0.1 {
+		return fmt.Sprintf("$%.4f", usd)
+	}
+	return fmt.Sprintf("$%.2f", usd)
+}
+
+// Count returns "1 file" or "2 files".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// wrap breaks lines at spaces to fit width, indenting what it moves down. A
+// command in backticks stays whole, so that it can be copied.
+func wrap(text string, width int) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		indent := line[:len(line)-len(strings.TrimLeft(line, " "))] + "  "
+		for width > len(indent) {
+			cut := breakPoint(line, len(indent), width)
+			if cut < 0 {
+				break
+			}
+			out.WriteString(line[:cut] + "\n")
+			line = indent + line[cut+1:]
+		}
+		out.WriteString(line)
+	}
+	return out.String()
+}
+
+// breakPoint returns the space after from at which to break, or -1.
+func breakPoint(line string, from, width int) int {
+	cut, column, quoted := -1, 0, false
+	for i, r := range strings.TrimSuffix(line, "\n") {
+		quoted = quoted != (r == '`')
+		if r == ' ' && !quoted && i > from {
+			cut = i
+		}
+		if column++; column > width && cut >= 0 {
+			return cut
+		}
+	}
+	return -1
+}
+
+// Visible writes control codes other than line breaks and tabs as ^[ and the like.
+type Visible struct{ io.Writer }
+
+func (v Visible) Write(p []byte) (int, error) {
+	shown := make([]byte, 0, len(p))
+	for _, b := range p {
+		if b < ' ' && b != '\n' && b != '\t' || b == 0x7f {
+			shown = append(shown, '^')
+			b ^= 0x40
+		}
+		shown = append(shown, b)
+	}
+	_, err := v.Writer.Write(shown)
+	return len(p), err
+}
