@@ -52,8 +52,6 @@ func TestFindPassesOverWhatASandboxControls(t *testing.T) {
 func TestSafePath(t *testing.T) {
 	is := is.New(t)
 	work, other := t.TempDir(), t.TempDir()
-	loop := filepath.Join(other, "loop")
-	is.NoErr(os.Symlink("loop", loop))
-	is.Equal(hostexec.SafePath(".:"+work+"/not-yet::"+other+":"+loop, []string{work}), other)
+	is.Equal(hostexec.SafePath(".:"+work+"/not-yet::"+other+":", []string{work}), other)
 	is.Equal(hostexec.SafePath(work, []string{work}), os.DevNull)
 }

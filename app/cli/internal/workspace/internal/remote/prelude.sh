@@ -1,0 +1,16 @@
+# Runs in the workspace. The kit is a git folder of our own, so that the work
+# can be read whatever the command did to .git or to its git settings.
+set -eu
+kit=$1 format=$2 lean=$3
+shift 3
+ignore=$HOME/.config/git/ignore
+unset GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_OBJECT_DIRECTORY XDG_CONFIG_HOME
+export HOME="$kit" GIT_CONFIG_GLOBAL=/dev/null GIT_CONFIG_NOSYSTEM=1 GIT_CONFIG_COUNT=0 LC_ALL=C
+export GIT_AUTHOR_NAME=parallel-cc GIT_AUTHOR_EMAIL=parallel-cc@localhost
+export GIT_COMMITTER_NAME=parallel-cc GIT_COMMITTER_EMAIL=parallel-cc@localhost
+
+init() { git init -q ${format:+"--object-format=$format"} "$@"; }
+
+# $lean is a list of words without spaces in them.
+# shellcheck disable=SC2086
+kit() { git $lean -c core.excludesFile="$ignore" -c core.safecrlf=false --git-dir="$kit/git" --work-tree=. "$@"; }

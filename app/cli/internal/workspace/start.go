@@ -1,0 +1,179 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/access"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// chooseStart settles what a run on a copy starts from: Head, Start, Base and
+// Submodules. Untracked files that leaveOut names are not even read.
+func (p *preparation) chooseStart(ctx context.Context, v *vault.Vault, leaveOut pathset.Set) (submodules []vault.Submodule, err error) {
+	from := "HEAD"
+	if p.OnBranch && p.opts.Base != "" {
+		from = p.opts.Base
+	}
+	if p.Head, err = p.resolve(ctx, from); err != nil {
+		return nil, err
+	}
+	if p.Head == "" && from != "HEAD" {
+		return nil, advice.New(fmt.Sprintf("the commit %q does not exist", from), "Start the tasks again.")
+	}
+	p.Start = p.Head
+	if p.Base, submodules, err = v.FlatTree(ctx, p.Repo.Root, p.Head); err != nil {
+		return nil, err
+	}
+	for _, sub := range submodules {
+		p.Submodules = append(p.Submodules, sub.Path)
+		if sub.Commit == "" {
+			p.notify("the submodule " + pathset.Show(sub.Path) + " lacks the commit that HEAD names; run `git submodule update` to get it")
+		}
+	}
+	if p.OnBranch && !p.opts.WithChanges {
+		return submodules, nil
+	}
+
+	var credentials []string
+	committed := p.Base
+	p.Base, err = p.scanFolder(ctx, func(path string, tracked bool) bool {
+		if p.hides(path) || !tracked && leaveOut.Covers(path) {
+			return true
+		}
+		if !tracked && access.LooksLikeCredential(path) {
+			credentials = append(credentials, path)
+			return true
+		}
+		return false
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.nameCredentials(credentials)
+	if p.OnBranch {
+		err = p.commitChanges(ctx, v, committed)
+	}
+	return submodules, err
+}
+
+func (p *preparation) hides(path string) bool { return p.plan.Hides(filepath.Join(p.Repo.Root, path)) }
+
+func (p *preparation) nameCredentials(paths []string) {
+	if len(paths) > 0 {
+		p.notify("untracked files that look like credentials stay on this machine, outside the sandbox: " + pathset.Show(pathset.Sorted(paths)...))
+	}
+}
+
+// commitChanges makes Start a commit of the user's uncommitted changes, if there are any.
+func (p *preparation) commitChanges(ctx context.Context, v *vault.Vault, committed string) error {
+	changes, err := v.Diff(ctx, committed, p.Base)
+	if err != nil {
+		return err
+	}
+	submodules := pathset.Of(p.Submodules...)
+	changes = vault.Without(changes, func(e vault.Entry) bool { return submodules.Covers(e.Path) || p.hides(e.Path) })
+	if len(changes) == 0 {
+		return nil
+	}
+	tree, err := v.Edit(ctx, p.Head, changes)
+	if err != nil {
+		return err
+	}
+	warnings, err := p.unfiltered(ctx, v, tree, vault.Paths(changes))
+	if err != nil {
+		return err
+	}
+	for _, line := range warnings {
+		p.notify(line)
+	}
+	p.Start, err = v.Commit(ctx, tree, p.Head, "Uncommitted changes from before the run", p.Author)
+	return err
+}
+
+// whileCheckingChanges runs build, and meanwhile looks for uncommitted changes
+// that the copy will lack, to tell the user.
+func (p *preparation) whileCheckingChanges(ctx context.Context, v *vault.Vault, build func() error) error {
+	if !p.OnBranch || p.opts.WithChanges {
+		return build()
+	}
+	var (
+		tracked, untracked []string
+		checkErr           error
+		check              sync.WaitGroup
+	)
+	check.Go(func() { tracked, untracked, checkErr = v.Uncommitted(ctx, p.Repo, p.Head) })
+	err := build()
+	check.Wait()
+	if err != nil {
+		return err
+	}
+	if checkErr != nil {
+		p.notify("uncommitted changes are left out, if there are any: " + git.OneLine(checkErr.Error()))
+	}
+	p.nameCredentials(pathset.Select(untracked, access.LooksLikeCredential))
+	changed := append(tracked, slices.DeleteFunc(untracked, access.LooksLikeCredential)...)
+	if changed = slices.DeleteFunc(changed, p.hides); len(changed) > 0 {
+		p.notify("uncommitted changes are left out (--with-changes carries them): " + pathset.Show(pathset.Sorted(changed)...))
+	}
+	return nil
+}
+
+// prepareRemote makes the one commit that a remote sandbox gets.
+func (p *preparation) prepareRemote(ctx context.Context) error {
+	v, err := p.startVault()
+	if err != nil {
+		return err
+	}
+	rules, err := safefs.ReadIn(p.Repo.Root, ".e2bignore")
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return advice.Wrap(err, "cannot tell which files must stay home", "Make .e2bignore a file that you can read.")
+	}
+	ignored, err := v.MatchingIn(ctx, p.Repo.Root, rules)
+	if err != nil {
+		return err
+	}
+	if _, err := p.chooseStart(ctx, v, pathset.Of(ignored...)); err != nil {
+		return err
+	}
+	return p.whileCheckingChanges(ctx, v, func() error {
+		if err := p.leaveOut(ctx, v, rules); err != nil {
+			return err
+		}
+		tree, err := v.Filled(ctx, p.Base)
+		if err != nil {
+			return err
+		}
+		if p.Sent, err = v.Commit(ctx, tree, "", "Files at the start of the run", p.Author); err != nil {
+			return err
+		}
+		return p.save()
+	})
+}
+
+// leaveOut takes from Base the files that must not leave this machine.
+func (p *preparation) leaveOut(ctx context.Context, v *vault.Vault, rules string) error {
+	entries, err := v.List(ctx, p.Base)
+	if err != nil {
+		return err
+	}
+	if p.LeftOut, err = v.Matching(ctx, p.Base, rules); err != nil {
+		return err
+	}
+	for _, e := range entries {
+		if e.Gitlink() || p.hides(e.Path) {
+			p.LeftOut = append(p.LeftOut, e.Path)
+		}
+	}
+	p.Base, err = v.Edit(ctx, p.Base, v.Removals(p.LeftOut))
+	return err
+}

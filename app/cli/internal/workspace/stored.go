@@ -1,0 +1,115 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+// stored returns the vault of a run that has a snapshot.
+func (c *Checkout) stored() (*vault.Vault, error) {
+	if !c.Tracked {
+		return nil, advice.New("this run worked in place, and its changes were not recorded",
+			"See them with `git diff`. Runs with --json, --detach, --branch or a prompt record theirs.")
+	}
+	if c.Result.Tree == "" {
+		return nil, advice.New("none of this run's work has been stored", fmt.Sprintf("Wait for the run to end, or stop it with `parallel-cc kill %s`.", c.Run))
+	}
+	return c.openVault()
+}
+
+const storedHint = "Check that the disk has room, and that the run's repository is still where it was."
+
+// Diff writes the stored changes as a patch that `git apply` reads.
+func (c *Checkout) Diff(ctx context.Context, w io.Writer) error {
+	v, err := c.stored()
+	if err != nil {
+		return err
+	}
+	if err := v.Patch(ctx, c.Base, c.Result.Tree, w); err != nil {
+		return advice.Wrap(err, "cannot show the run's changes", storedHint)
+	}
+	return nil
+}
+
+// Apply merges the stored changes into the user's folder, and returns the paths
+// that it changed. It leaves the index alone, and on a conflict changes nothing.
+func (c *Checkout) Apply(ctx context.Context) ([]string, error) {
+	if c.inPlace() {
+		return nil, advice.New("this run worked in place, so its changes are already in "+pathset.Show(c.Repo.Root), "See them with `git diff`.")
+	}
+	v, err := c.stored()
+	if err != nil {
+		return nil, err
+	}
+	changed, conflicts, err := c.merge(ctx, v, c.Result.Tree)
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot apply the run's changes", storedHint)
+	}
+	if len(conflicts) > 0 {
+		return nil, c.conflictError(conflicts)
+	}
+	return changed, nil
+}
+
+// Download copies the files that the run added or changed into dir, over any
+// of the same name, and returns their paths.
+func (c *Checkout) Download(ctx context.Context, dir string) ([]string, error) {
+	v, err := c.stored()
+	if err != nil {
+		return nil, err
+	}
+	files, err := c.download(ctx, v, realPath(dir))
+	if err != nil {
+		return nil, advice.Wrap(err, "cannot copy the run's files to "+pathset.Show(dir), "Name a new or empty folder, on a disk with room.")
+	}
+	return files, nil
+}
+
+func (c *Checkout) download(ctx context.Context, v *vault.Vault, dir string) ([]string, error) {
+	changes, err := v.Diff(ctx, c.Base, c.Result.Tree)
+	if err := cmp.Or(err, os.MkdirAll(dir, 0o777)); err != nil {
+		return nil, err
+	}
+	changes = vault.Without(changes, func(e vault.Entry) bool { return e.Removed() || e.Gitlink() })
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer root.Close()
+	return pathset.Sorted(vault.Paths(changes)), c.withFolder(ctx, func() error {
+		return c.write(ctx, v, root, c.Result.Tree, changes, look(root, changes))
+	})
+}
+
+// Conflicts returns the paths in which the stored work of two runs would
+// conflict. Runs that changed no file in common cost no process.
+func Conflicts(ctx context.Context, a, b *Checkout) ([]string, error) {
+	if a.Repo.Root != b.Repo.Root || !slices.ContainsFunc(b.Result.Changed, pathset.Of(a.Result.Changed...).Touches) {
+		return nil, nil
+	}
+	own, err := a.stored()
+	other, otherErr := b.stored()
+	if err := cmp.Or(err, otherErr); err != nil {
+		return nil, err
+	}
+	v := own.Seeing(other)
+	changes, err := v.Diff(ctx, b.Base, b.Result.Tree)
+	if err != nil {
+		return nil, err
+	}
+	// The runs may have started from different files.
+	theirs, err := v.Edit(ctx, a.Base, changes)
+	if err != nil {
+		return nil, err
+	}
+	_, conflicts, err := v.Merge(ctx, a.Base, a.Result.Tree, theirs)
+	return conflicts, err
+}
