@@ -65,14 +65,15 @@ func (b *box) explainLoss(ctx context.Context, began time.Time, lost error) (san
 	}
 	asking, cancel := context.WithTimeout(ctx, b.engine.patience.answer)
 	defer cancel()
-	switch {
-	case b.killedForMemory(asking, began):
+	if b.killedForMemory(asking, began) {
 		return sandbox.Result{ExitCode: sandbox.SIGKILL.ExitCode(), OutOfMemory: true}, nil
-	case !b.engine.answers(asking):
-		return sandbox.Result{}, causeOr(ctx, advice.New("the Docker engine stopped while the command ran", hint))
-	default:
-		return sandbox.Result{}, lost
 	}
+	// An engine that is shutting down still serves the connections that it has.
+	_ = b.engine.Close()
+	if !b.engine.answers(asking) {
+		return sandbox.Result{}, causeOr(ctx, advice.New("the Docker engine stopped while the command ran", hint))
+	}
+	return sandbox.Result{}, lost
 }
 
 func (b *box) Status(context.Context) (sandbox.State, error) {

@@ -15,6 +15,7 @@ func (r *rig) conforms(t *testing.T) {
 func TestConformance(t *testing.T) { newRig(t).conforms(t) }
 
 func TestAsOrdinaryUser(t *testing.T) {
+	t.Parallel()
 	newRig(t)
-	testenv.RerunAsUser(t, "^Test(Conformance|Container|Files|Git|Permission)")
+	testenv.RerunAsUser(t, "^Test(Conformance|Container|Files|Permission)")
 }

@@ -107,9 +107,11 @@ func (l *launch) checkVolumes() error {
 // baseConfig overrides all by which an image would run something, or create a folder.
 func (l *launch) baseConfig(entrypoint ...string) *container.Config {
 	return &container.Config{
-		Image:       l.image.ID,
-		Entrypoint:  entrypoint,
-		WorkingDir:  "/",
+		Image:      l.image.ID,
+		Entrypoint: entrypoint,
+		WorkingDir: "/",
+		// The guest ignores SIGTERM, which would only delay `docker stop` and a shutdown.
+		StopSignal:  "SIGKILL",
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		Labels:      map[string]string{runLabel: string(l.spec.Run)},
 	}

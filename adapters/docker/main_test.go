@@ -2,11 +2,13 @@ package docker
 
 import (
 	"archive/tar"
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/rand"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +22,13 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
+
+func TestMain(m *testing.M) {
+	if encoded := os.Getenv(holderVariable); encoded != "" {
+		hold(encoded)
+	}
+	os.Exit(m.Run())
+}
 
 // rig is the engine and image that scripts/lib/docker.sh provides.
 type rig struct {
@@ -70,7 +79,11 @@ func randomName() string { return strings.ToLower(rand.Text()[:12]) }
 // portEcho is a gateway that answers each connection with where it was going.
 type portEcho struct{}
 
-func (portEcho) Proxy(conn net.Conn, _ string) { _ = conn.Close() }
+func (portEcho) Proxy(conn net.Conn, _ string) {
+	_, _ = http.ReadRequest(bufio.NewReader(conn))
+	fmt.Fprint(conn, "HTTP/1.0 200 OK\r\n\r\nproxied")
+	_ = conn.Close()
+}
 
 func (portEcho) HostPort(conn net.Conn, port policy.Port) {
 	fmt.Fprintf(conn, "port %d", port)

@@ -1,0 +1,60 @@
+package docker
+
+import (
+	"archive/tar"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+)
+
+func TestEmbeddedDockerfileIsCurrent(t *testing.T) {
+	if dockerfile != readFile(t, "../../docker/Dockerfile") {
+		t.Error("copy docker/Dockerfile to adapters/docker/Dockerfile")
+	}
+	is := is.New(t)
+	is.True(strings.Contains(dockerfile, imageGuest))
+	is.NoErr(checkImageName(defaultArg("BASE")))
+	is.NoErr(checkImageName(defaultArg("GO_BASE")))
+}
+
+// The embedded files are listed by hand, and so are those that .dockerignore lets through.
+func TestBuildContextHoldsTheWholeGuest(t *testing.T) {
+	t.Parallel()
+	is, dir := is.New(t), t.TempDir()
+	ignored := readFile(t, "../../docker/.dockerignore")
+	files, err := buildContext()
+	is.NoErr(err)
+	archive := tar.NewReader(files)
+	for header, err := archive.Next(); err == nil; header, err = archive.Next() {
+		content, err := io.ReadAll(archive)
+		is.NoErr(err)
+		write(t, filepath.Join(dir, header.Name), string(content))
+		if name := header.Name; name != "Dockerfile" && !strings.Contains(ignored, "!"+name+"\n") && !strings.Contains(ignored, "!"+filepath.ToSlash(filepath.Dir(name))+"\n") {
+			t.Errorf(".dockerignore leaves out %s", name)
+		}
+	}
+
+	const core = "github.com/parallel-cc/parallel-cc/core"
+	for _, args := range [][]string{{"mod", "edit", "-droprequire", core, "-dropreplace", core}, {"build", "-o", os.DevNull, "./cmd/guest"}} {
+		cmd := exec.Command("go", args...)
+		cmd.Dir, cmd.Env = filepath.Join(dir, "adapters/internal"), append(os.Environ(), "GOWORK=off", "GOOS=linux", "CGO_ENABLED=0")
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("go %v: %v\n%s", args, err, out)
+		}
+	}
+}
+
+func TestMirrorWithALoginStaysOutOfTheImage(t *testing.T) {
+	is := is.New(t)
+	args := Config{Environ: []string{
+		"https_proxy=http://proxy.example.test", "GOPROXY=https://user:made-up@go.example.test", "npm_config_registry=https://npm.example.test",
+	}}.mirrorArgs()
+	is.Equal(len(args), 3)
+	is.Equal(*args["HTTPS_PROXY"], "http://proxy.example.test")
+	is.Equal(*args["NPM_CONFIG_REGISTRY"], "https://npm.example.test")
+}

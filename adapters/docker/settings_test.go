@@ -1,0 +1,73 @@
+package docker
+
+import (
+	"math"
+	"testing"
+
+	"github.com/matryer/is"
+	"github.com/moby/moby/api/types/system"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+func TestDefaultsShrinkAndDemandsDoNot(t *testing.T) {
+	is := is.New(t)
+	config := New(Config{}).config
+	large := system.Info{NCPU: 8, MemTotal: 16 << 30, MemoryLimit: true, SwapLimit: true, CPUCfsQuota: true}
+	small := system.Info{NCPU: 1, MemTotal: 1 << 30, MemoryLimit: true, CPUCfsQuota: true}
+	bare := system.Info{NCPU: 8, MemTotal: 16 << 30}
+
+	for _, c := range []struct {
+		demand             policy.Limits
+		engine             system.Info
+		memory, swap, cpus int64
+	}{
+		{policy.Limits{}, large, 4 << 30, 4 << 30, 2e9},
+		{policy.Limits{}, small, 1 << 30, 0, 1e9},
+		{policy.Limits{}, bare, 0, 0, 0},
+		{policy.Limits{MemoryBytes: 8 << 30, CPUs: 3.5}, large, 8 << 30, 8 << 30, 35e8},
+	} {
+		got, err := config.resources(c.demand, c.engine)
+		is.NoErr(err)
+		is.Equal([]int64{got.Memory, got.MemorySwap, got.NanoCPUs}, []int64{c.memory, c.swap, c.cpus})
+	}
+
+	for _, c := range []struct {
+		demand policy.Limits
+		engine system.Info
+		what   string
+	}{
+		{policy.Limits{MemoryBytes: 1 << 30}, bare, "cannot limit memory"},
+		{policy.Limits{CPUs: 1}, bare, "cannot limit CPU"},
+		{policy.Limits{CPUs: 2}, small, "engine has 1"},
+		{policy.Limits{MemoryBytes: 4}, large, "below Docker's least"},
+		{policy.Limits{CPUs: -1}, large, "below Docker's least"},
+		{policy.Limits{CPUs: math.NaN()}, large, "below Docker's least"},
+	} {
+		_, err := config.resources(c.demand, c.engine)
+		advises(t, err, c.what, ".")
+	}
+}
+
+func TestAccountsKeepTheImagesOwn(t *testing.T) {
+	is := is.New(t)
+	image := accounts{Passwd: "root:x:0:0::/root:/bin/bash\nnode:x:1000:1000::/home/node:/sbin/nologin", Group: "root:x:0:\n"}
+	is.Equal(image.with(user{uid: 1000, gid: 20, groups: []int{0, 20}}), accounts{
+		Passwd: "root:x:0:0::/root:/bin/bash\nnode:x:1000:20::/parallel-cc/home:/bin/sh\n",
+		Group:  "root:x:0:\ngroup20:x:20:\n",
+	})
+	is.Equal(image.with(user{}).Passwd, "root:x:0:0::/parallel-cc/home:/bin/bash\nnode:x:1000:1000::/home/node:/sbin/nologin\n")
+}
+
+func TestRootlessEngineRunsAsItsRoot(t *testing.T) {
+	e := &engine{info: system.Info{SecurityOptions: []string{"name=seccomp,profile=default", "name=rootless"}}}
+	is.New(t).True(e.has("rootless") && !e.has("userns") && e.user().uid == 0 && e.user().groups == nil)
+}
+
+func TestGuestLeavesOtherCommandLinesAlone(t *testing.T) {
+	for _, args := range [][]string{{"cli"}, {"cli", "run", "--", guest.StreamArg}, {"cli", guest.SocketArg}} {
+		_, ok := Guest(args)
+		is.New(t).True(!ok)
+	}
+}
