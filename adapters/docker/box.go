@@ -3,7 +3,6 @@ package docker
 import (
 	"context"
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +17,6 @@ type box struct {
 	*tether.Tether
 	instance
 	info  sandbox.Info
-	claim io.Closer
 	swept <-chan struct{}
 	// watched ends with Destroy, or when the engine has frozen.
 	watched context.Context
@@ -29,7 +27,7 @@ type box struct {
 
 func newBox(l *launch, swept <-chan struct{}) *box {
 	b := &box{
-		Tether: l.tether, instance: l.instance, claim: l.claim, swept: swept,
+		Tether: l.tether, instance: l.instance, swept: swept,
 		info: sandbox.Info{ID: l.shortID(), Workspace: l.layout.Workspace, Home: l.layout.Home},
 	}
 	// An engine that dies closes the stream. One that freezes would leave every call waiting.
@@ -91,7 +89,6 @@ func (b *box) Destroy(ctx context.Context) (err error) {
 		_ = b.Close()
 		<-b.Ended()
 		<-b.swept
-		_ = b.claim.Close()
 		err = b.release(ctx)
 	})
 	return err

@@ -28,7 +28,7 @@ func (l *launch) furnish(ctx context.Context) error {
 	if state, err := filepath.EvalSymlinks(l.config.StateDir); err == nil {
 		files.Hidden = append(slices.Clone(files.Hidden), state)
 	}
-	l.view = newView(files, l.folder)
+	l.view = newView(files, l.folder, l.cover())
 
 	temp := "/tmp"
 	if l.view.binds.at(temp) {
@@ -65,6 +65,16 @@ func (l *launch) furnish(ctx context.Context) error {
 		return err
 	}
 	return l.view.binds.prepare()
+}
+
+// cover returns what is mounted on a hidden file. It is no regular file, which
+// git would commit as emptied. A socket cannot even be opened, but no virtual
+// machine shares one; there the engine's own null device serves.
+func (l *launch) cover() string {
+	if socket := l.folder.path("hidden"); !l.engine.isDesktop() && makeSocket(socket) == nil {
+		return socket
+	}
+	return "/dev/null"
 }
 
 func (l *launch) writeEtc(ctx context.Context) (binds, error) {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 	"time"
@@ -33,21 +32,25 @@ type launch struct {
 
 	view   *view
 	layout tether.Layout
-	claim  io.Closer
 	stream *stream
 	tether *tether.Tether
 }
 
 // Create implements sandbox.Provider.
 func (p *Provider) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	f, ok := p.folder(spec.Run)
-	if !ok {
+	if _, ok := p.folder(spec.Run); !ok {
 		return nil, fmt.Errorf("%q is not a run ID", spec.Run)
 	}
 	e, err := p.open(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return p.createOn(ctx, e, spec)
+}
+
+// createOn takes over e.
+func (p *Provider) createOn(ctx context.Context, e *engine, spec sandbox.Spec) (sandbox.Sandbox, error) {
+	f, _ := p.folder(spec.Run)
 	l := &launch{instance: instance{engine: e, folder: f}, config: p.config, spec: spec, user: e.user()}
 	if err := p.prepare(ctx, l); err != nil {
 		_ = e.Close()
@@ -158,7 +161,6 @@ func (l *launch) undo(ctx context.Context, failure error) {
 	if l.stream != nil {
 		_ = l.stream.Close()
 	}
-	_ = l.claim.Close()
 	if errors.Is(failure, errSilent) {
 		// Asking again would double the wait. A later sweep finds the container.
 		l.id = ""

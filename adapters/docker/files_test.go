@@ -30,8 +30,10 @@ func TestFilesPinnedWithoutBreakingRename(t *testing.T) {
 	sh(t, box, `git mv app/main.c main.c && ! mv app moved`)
 	sh(t, box, `! (echo x >app/vault/new) && ! (echo x >app/.env)`)
 
+	is.Equal(sh(t, box, `git add -A --ignore-errors 2>/dev/null; git ls-files`), "app/.envrc\nmain.c") // not an empty .env
+
 	// The view that holds the pins allows no more than the workspace does.
-	is.Equal(sh(t, box, `cd "$1"/0 && cat main.c app/.env && ls -A app/vault`, pinsPath), "code")
+	is.Equal(sh(t, box, `cd "$1"/0 && cat main.c && ! cat app/.env 2>/dev/null && ls -A app/vault`, pinsPath), "code")
 	sh(t, box, `cd "$1"/0 && ! (echo x >app/.envrc) && ! touch app/new && ! touch new`, pinsPath)
 }
 
@@ -50,7 +52,7 @@ func TestFilesFollowTheSameRulesAtTheirHostPath(t *testing.T) {
 	is.Equal(box.Info().Workspace, "/workspace")
 
 	for _, path := range []string{"/workspace", dir} {
-		is.Equal(sh(t, box, `cd "$1" && cat secret conf/fixed && echo x >>conf/new && ! (echo x >conf/fixed || mv conf other) 2>/dev/null`, path), "kept")
+		is.Equal(sh(t, box, `cd "$1" && cat conf/fixed && echo x >>conf/new && ! (cat secret || echo x >conf/fixed || mv conf other) 2>/dev/null`, path), "kept")
 	}
 	is.Equal(readFile(t, filepath.Join(dir, "conf/new")), "x\nx\n")
 	is.Equal(sh(t, box, `! mv "$1" "$1-moved" 2>/dev/null && ls -A "$2"`, dir, r.config.StateDir), "")
@@ -137,7 +139,7 @@ func TestViewWhereTheHostHasItsOwnWorkspaceFolder(t *testing.T) {
 		t.Skip("no Windows path is /workspace")
 	}
 	is := is.New(t)
-	v := newView(sandbox.Files{Workspace: "/workspace/linked", Writable: []string{"/workspace/main/.git"}}, "")
+	v := newView(sandbox.Files{Workspace: "/workspace/linked", Writable: []string{"/workspace/main/.git"}}, "", "")
 	is.Equal(v.workspace, "/workspace/linked")
 	is.True(!slices.ContainsFunc(v.binds, func(b bind) bool { return b.source != b.target }))
 }
@@ -148,4 +150,21 @@ func TestNoMountPointIsMadeInTheUsersFolder(t *testing.T) {
 	advises(t, all.prepare(), "would create", "narrower")
 	write(t, filepath.Join(dir, "passwd"), "")
 	is.New(t).NoErr(all.prepare())
+}
+
+// The real engine passes for Docker Desktop, which takes other paths through Create.
+func TestFilesAsOnDockerDesktop(t *testing.T) {
+	t.Parallel()
+	is, r := is.New(t), newRig(t)
+	r.useImage(shOnly(t, imageFile{name: imageGuest[1:], content: readFile(t, r.config.Executable)}))
+	p, spec := New(r.config), newSpec(tempDir(t))
+	spec.Files.Hidden = []string{write(t, filepath.Join(spec.Files.Workspace, ".env"), "password")}
+	e, err := p.connect(t.Context())
+	is.NoErr(err)
+	e.info.OperatingSystem = "Docker Desktop"
+	box, err := p.createOn(t.Context(), e, spec)
+	is.NoErr(err)
+	is.Equal(sh(t, box, `test ! -e "$1" && test -c .env && echo x >.env && ! read -r line <.env`, mountedGuest), "")
+	is.NoErr(box.Destroy(t.Context()))
+	is.Equal(readFile(t, spec.Files.Hidden[0]), "password")
 }

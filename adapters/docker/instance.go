@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"io"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -23,6 +24,8 @@ func containerName(run sandbox.RunID) string { return "parallel-cc-" + string(ru
 type instance struct {
 	engine *engine
 	folder folder
+	// claim is the holder's lock on the folder, and nil in any other process.
+	claim io.Closer
 	// id is the container's, and is empty without one.
 	id      string
 	started time.Time
@@ -60,7 +63,12 @@ func (i instance) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 // release removes the container and the folder, even after ctx has ended.
 func (i instance) release(ctx context.Context) error {
 	defer i.engine.Close()
-	return errors.Join(i.engine.remove(context.WithoutCancel(ctx), i.id), i.folder.remove())
+	err := i.engine.remove(context.WithoutCancel(ctx), i.id)
+	// Any sooner, and a neighbour's sweep would wait on this container too.
+	if i.claim != nil {
+		_ = i.claim.Close()
+	}
+	return errors.Join(err, i.folder.remove())
 }
 
 // remove returns once the container is gone.

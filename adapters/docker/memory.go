@@ -36,7 +36,7 @@ func (b *box) killedForMemory(ctx context.Context, since time.Time) bool {
 	select {
 	case <-events.Messages:
 		return true
-	case <-events.Err:
+	case <-events.Err: //nolint:errcheck // the end of the list and a failure both mean no evidence
 		return false
 	}
 }

@@ -24,13 +24,15 @@ const (
 type view struct {
 	plan   mounts.Plan
 	folder folder
-	binds  binds
+	// cover is what takes a hidden file's place.
+	cover string
+	binds binds
 	// workspace is where commands start.
 	workspace string
 }
 
-func newView(files sandbox.Files, f folder) *view {
-	v := &view{plan: mounts.New(files, mounts.Hide), folder: f, workspace: workspacePath}
+func newView(files sandbox.Files, f folder, cover string) *view {
+	v := &view{plan: mounts.New(files, mounts.Hide), folder: f, cover: cover, workspace: workspacePath}
 	root, home := files.Workspace, inside(files.Workspace)
 
 	// Grants outside the workspace and git's worktree records name host paths,
@@ -79,13 +81,13 @@ func rebase(hostPath, root, target string) string {
 
 func (v *view) add(m mounts.Mount, target string) {
 	b := bind{source: m.Path, target: target, readOnly: m.Access != mounts.Write, isDir: m.IsDir}
-	if m.Access == mounts.Hide {
-		// A read-only blank, unlike a tmpfs, makes a write fail rather than vanish.
-		// Each folder gets its own, for the mount points of what is reopened in it.
-		b.ours, b.source = true, v.folder.path("blank")
-		if m.IsDir {
-			b.source += strconv.Itoa(len(v.binds))
-		}
+	switch {
+	case m.Access == mounts.Hide && m.IsDir:
+		// An empty read-only folder, unlike a tmpfs, makes a write fail rather than
+		// vanish. Each has its own, for the mount points of what is reopened in it.
+		b.ours, b.source = true, v.folder.path("hidden"+strconv.Itoa(len(v.binds)))
+	case m.Access == mounts.Hide:
+		b.source = v.cover
 	}
 	v.binds = append(v.binds, b)
 }

@@ -41,7 +41,7 @@ func worktreeRecords(gitDir string) []string {
 	return records
 }
 
-// addOtherWorktrees puts a blank where each worktree that the container cannot
+// addOtherWorktrees puts a cover where each worktree that the container cannot
 // see has its .git. git takes one without it for deleted, and `git worktree
 // prune` or `git gc` would remove its record, with its index, from the host.
 func (v *view) addOtherWorktrees() {
