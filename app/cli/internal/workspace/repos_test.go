@@ -102,9 +102,10 @@ func TestSubmodules(t *testing.T) {
 			is.Equal(j.sh("git -C deps/lib/inner log --format=%s"), "inner")
 			is.True(slices.Contains(j.Files().Readable, p.root+"/.git/modules/deps/lib/modules/inner/objects"))
 		}
-		j.sh("echo 1 >a; echo edited >deps/lib/inner/file; git add -A; git commit -qm a; echo 2 >b")
+		j.sh("cp deps/lib/file a; echo edited >deps/lib/inner/file; git add -A; git commit -qm a; echo 2 >b")
 		out := j.finish()
 		is.Equal(out.ChangedFiles, []string{"a", "b", "deps/lib/inner/file"})
+		is.Equal(p.sh("git show "+out.Branch+":a"), "lib")
 		is.True(!strings.Contains(p.sh("git diff --name-only main "+out.Branch), "deps"))
 		is.Equal(p.sh("git ls-tree -r "+out.Branch+" | grep -c ^160000"), "2")
 		if m.branch != "" {

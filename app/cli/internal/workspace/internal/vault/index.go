@@ -167,15 +167,17 @@ func (v *Vault) SetSkipped(ctx context.Context, r repo.Repo, paths []string, ski
 	if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is not a regular file", file)
 	}
-	if err := errors.Join(v.Borrow(r), v.adoptShared(r.GitDir)); err != nil {
+	if err := v.adoptShared(r.GitDir); err != nil {
 		return err
 	}
 	flag := "--no-skip-worktree"
 	if skip {
 		flag = "--skip-worktree"
 	}
+	// A sparse index needs its trees. The vault must not go on borrowing from a private copy.
+	index := v.seeing(r.CommonDir).index(file, r.Root)
 	for pause := 5 * time.Millisecond; ; pause *= 2 {
-		err := v.index(file, r.Root).git.Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin")
+		err := index.git.Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin")
 		if err == nil || pause > 3*time.Second || !strings.Contains(err.Error(), "index.lock': File exists") {
 			return err
 		}

@@ -121,7 +121,7 @@ func (v *Vault) Quarantine(work *os.Root) (*Quarantine, error) {
 
 // Pack writes a pack of what commit adds to the vault.
 func (q *Quarantine) Pack(ctx context.Context, commit, have string, w io.Writer) error {
-	g := q.vault.Seeing(q.vault).git.WithEnv("GIT_OBJECT_DIRECTORY=" + q.dir)
+	g := q.vault.seeing(q.vault.dir).git.WithEnv("GIT_OBJECT_DIRECTORY=" + q.dir)
 	return unsound(packer(ctx, g, revList([]string{commit}, have), "--local")(w))
 }
 
@@ -132,8 +132,9 @@ func (q *Quarantine) Close() { os.RemoveAll(q.dir) }
 const looseLimit = 1 << 20
 
 // Give copies what commits add to have into the repository that target runs in.
+// Borrowed objects go too, since they may be a submodule's.
 func (v *Vault) Give(ctx context.Context, target git.Git, commits []string, have string) error {
-	return v.Spool(packer(ctx, v.git, revList(commits, have), "--local"), func(pack *os.File) error {
+	return v.Spool(packer(ctx, v.git, revList(commits, have)), func(pack *os.File) error {
 		args := []string{"index-pack", "--stdin"}
 		if info, err := pack.Stat(); err == nil && info.Size() <= looseLimit {
 			args = []string{"unpack-objects", "-q"}

@@ -118,9 +118,11 @@ func quote(path string) string {
 }
 
 // Seeing returns the vault with the objects of another one readable too.
-func (v *Vault) Seeing(other *Vault) *Vault {
+func (v *Vault) Seeing(other *Vault) *Vault { return v.seeing(other.dir) }
+
+func (v *Vault) seeing(gitDir string) *Vault {
 	both := *v
-	both.git = v.git.WithEnv("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quote(filepath.Join(other.dir, "objects")))
+	both.git = v.git.WithEnv("GIT_ALTERNATE_OBJECT_DIRECTORIES=" + quote(filepath.Join(gitDir, "objects")))
 	return &both
 }
 
