@@ -1,0 +1,241 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// side is one of the things that a benchmark compares.
+type side struct {
+	name string
+	cmd  func() *exec.Cmd
+}
+
+func (w *world) side(name, program string, args ...string) side {
+	return side{name, func() *exec.Cmd { return w.command(program, args...) }}
+}
+
+// compare runs the sides in turn, so that all meet the same load. It reports
+// each median, and the first side's time as a ratio of each other's.
+func compare(b *testing.B, sides ...side) {
+	times := make([][]time.Duration, len(sides))
+	round := func() {
+		for i, s := range sides {
+			cmd := s.cmd()
+			start := time.Now()
+			if out, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%s: %v\n%s", s.name, err, out)
+			}
+			times[i] = append(times[i], time.Since(start))
+		}
+	}
+	round() // Warms caches, and is not counted.
+	for b.Loop() {
+		round()
+	}
+	median := func(i int) float64 {
+		sorted := slices.Sorted(slices.Values(times[i][1:]))
+		return float64(sorted[len(sorted)/2]) / float64(time.Millisecond)
+	}
+	b.ReportMetric(0, "ns/op")
+	for i, s := range sides {
+		b.ReportMetric(median(i), "ms:"+s.name)
+		if i > 0 {
+			b.ReportMetric(median(0)/median(i), sides[0].name+"/"+s.name)
+		}
+	}
+}
+
+// benchWorld has the default allow list, as a user's first run has.
+func benchWorld(b *testing.B, target string) *world {
+	w := newWorld(b, target)
+	w.setenv("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS", "")
+	w.write("../home/.ssh/id_test", "made up")
+	return w
+}
+
+func (w *world) runTrue(name string) side { return w.side(name, w.program, "run", "--", "true") }
+
+// srt runs a command under srt alone, with one allowed host.
+func (w *world) srt(allowed string, argv ...string) side {
+	settings := w.write("../srt.json", fmt.Sprintf(
+		`{"network":{"allowedDomains":[%q],"deniedDomains":[]},"filesystem":{"denyRead":["~/.ssh"],"allowWrite":["."],"denyWrite":[]}}`, allowed))
+	w.setenv("TMPDIR", w.TempDir())
+	return w.side("srt", srtProgram(w), append([]string{"--settings", settings, "--"}, argv...)...)
+}
+
+// sameMounts runs true under bubblewrap with the very arguments that the provider gives it.
+func (w *world) sameMounts() side {
+	bwrap, err := exec.LookPath("bwrap")
+	w.is.NoErr(err)
+	shim := w.write("../bin/bwrap", fmt.Sprintf("#!/bin/sh\nprintf '%%s\\n' \"$@\" >%s\nexec %s \"$@\"\n", w.at("args"), bwrap))
+	w.is.NoErr(os.Chmod(shim, 0o755))
+	w.ok("run", "--", "true")
+	w.is.NoErr(os.Remove(shim))
+	args := strings.Split(w.read("../args"), "\n")
+	args = args[:slices.Index(args, "--")]
+	for i, arg := range args {
+		if arg == "--bind" {
+			w.is.NoErr(os.MkdirAll(args[i+1], 0o700))
+		}
+	}
+	return w.side("bwrap", bwrap, append(args, "--", "/bin/true")...)
+}
+
+func BenchmarkStartAgainstBwrap(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	compare(b, w.runTrue("ours"), w.sameMounts())
+}
+
+func BenchmarkStartAgainstSrt(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	compare(b, w.srt("example.test", "true"), w.runTrue("ours"))
+}
+
+// plantRuns copies the record of one real run until there are count.
+func (w *world) plantRuns(count int) {
+	id := string(w.start("run", "--json", "--", "true").exits(0).record().ID)
+	record := w.read("../home/.parallel-cc/runs/" + id + "/record.json")
+	for i := 1; i < count; i++ {
+		other := fmt.Sprintf("%012x", i)
+		w.write("../home/.parallel-cc/runs/"+other+"/record.json", strings.ReplaceAll(record, id, other))
+	}
+	syscall.Sync()
+}
+
+func (w *world) plantFiles(count int) {
+	for i := range count {
+		w.write(fmt.Sprintf("dir%d/file%d", i/100, i), fmt.Sprintln("content", i))
+	}
+	w.sh("git add -A && git -c gc.auto=0 commit -qm many && git gc -q")
+	syscall.Sync()
+}
+
+func BenchmarkStartWithManyFiles(b *testing.B) {
+	full, empty := benchWorld(b, "bwrap"), benchWorld(b, "bwrap")
+	full.plantFiles(100_000)
+	compare(b, full.runTrue("full"), empty.runTrue("empty"))
+}
+
+func BenchmarkStartWithManyRuns(b *testing.B) {
+	full, empty := benchWorld(b, "bwrap"), benchWorld(b, "bwrap")
+	full.plantRuns(10_000)
+	compare(b, full.runTrue("full"), empty.runTrue("empty"))
+}
+
+func BenchmarkSrtEngine(b *testing.B) {
+	w := benchWorld(b, "srt")
+	compare(b, w.runTrue("ours"), w.srt("example.test", "true"))
+}
+
+func BenchmarkDocker(b *testing.B) {
+	w := benchWorld(b, "docker")
+	compare(b, w.runTrue("ours"), w.side("docker", "docker", "run", "--rm", "--network", "none", os.Getenv("PARALLEL_CC_TEST_IMAGE"), "true"))
+}
+
+func BenchmarkList(b *testing.B) {
+	many, few := benchWorld(b, "bwrap"), benchWorld(b, "bwrap")
+	many.plantRuns(10_000)
+	few.plantRuns(1_000)
+	compare(b, many.side("10000", many.program, "list"), few.side("1000", few.program, "list"))
+}
+
+const gibibyte = 1 << 30
+
+func BenchmarkBulkConnect(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	chunk := make([]byte, 1<<20)
+	s := w.serve("127.0.0.2", http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
+		rw.Header().Set("Content-Length", fmt.Sprint(gibibyte))
+		for range gibibyte / len(chunk) {
+			_, _ = rw.Write(chunk)
+		}
+	}))
+	s.Start()
+	curl := []string{"curl", "-sSfp", "--noproxy", "none", "-o", "/dev/null", s.URL}
+	compare(b, w.side("ours", w.program, append([]string{"run", "--allow-host", s.rule(), "--"}, curl...)...),
+		w.side("direct", curl[0], curl[1:]...), w.srt(s.rule(), curl...))
+}
+
+func BenchmarkBulkOutput(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	const pipeline = "head -c 1G /dev/zero | cat >/dev/null"
+	compare(b, w.side("ours", "sh", "-c", `"$0" run -- `+pipeline, w.program), w.side("pipe", "sh", "-c", pipeline))
+}
+
+func BenchmarkBulkBranch(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	w.plantFiles(20_000)
+	compare(b, w.side("ours", w.program, "run", "--branch", "auto", "--", "true"),
+		w.side("worktree", "sh", "-c", "git worktree add -q --detach ../tree && git worktree remove ../tree"))
+}
+
+// BenchmarkBulkGoBuild compiles and links this program again after an edit.
+func BenchmarkBulkGoBuild(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	project, err := filepath.Abs("../../..")
+	w.is.NoErr(err)
+	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	w.is.NoErr(err)
+	w.sh(`cp -r "$1"/go.work "$1"/core "$1"/adapters "$1"/app .`, project)
+	build := fmt.Sprintf(`cd app/cli && echo "var _ = $(date +%%s%%N) > 0" >>cmd/parallel-cc/main.go &&
+		GOMODCACHE=%s GOWORK=off GOPROXY=off CGO_ENABLED=0 go build -buildvcs=false -o app ./cmd/parallel-cc`, strings.TrimSpace(string(modules)))
+	compare(b, w.side("inside", w.program, script(build)...), w.side("outside", "sh", "-c", build))
+}
+
+// peakMemory runs parallel-cc, and returns the most that it alone held, in MB.
+func (w *world) peakMemory(stdout io.Writer, args ...string) float64 {
+	cmd := w.command(w.program, args...)
+	cmd.Stdout = stdout
+	p, peak := w.launch(cmd), 0.0
+	for {
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid))
+		if _, rest, ok := strings.Cut(string(status), "VmHWM:"); ok {
+			_, _ = fmt.Sscan(rest, &peak)
+		}
+		select {
+		case <-p.done:
+			p.exits(0)
+			return peak * 1024 / 1e6
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}
+
+func BenchmarkMemoryStreaming(b *testing.B) {
+	for _, target := range []string{"bwrap", "srt", "docker", "e2b"} {
+		b.Run(target, func(b *testing.B) {
+			w := benchWorld(b, target)
+			for b.Loop() {
+				var received counter
+				b.ReportMetric(w.peakMemory(&received, "run", "--", "dd", "if=/dev/zero", "bs=1048576", "count=10240"), "peak-MB")
+				w.is.Equal(received, counter(10*gibibyte))
+			}
+		})
+	}
+}
+
+func BenchmarkMemoryCloudRoundTrip(b *testing.B) {
+	w := benchWorld(b, "e2b")
+	w.sh("head -c 1G /dev/urandom >big")
+	for b.Loop() {
+		b.ReportMetric(w.peakMemory(io.Discard, script("head -c 1G /dev/urandom >big; cksum <big >sum")...), "peak-MB")
+		w.is.Equal(w.sh("cksum <big")+"\n", w.read("sum"))
+	}
+}

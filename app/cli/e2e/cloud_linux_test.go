@@ -1,0 +1,69 @@
+package e2e
+
+import (
+	"bufio"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+)
+
+const cloudKey = "e2b_0123456789abcdef0123456789abcdef01234567"
+
+// useCloud starts a stand-in for E2B, and points the world at it.
+func (w *world) useCloud(flags ...string) {
+	w.Helper()
+	dir, err := os.MkdirTemp(base, "vms")
+	w.is.NoErr(err)
+	cmd := exec.Command(standinProgram(w), append([]string{"-key", cloudKey, "-dir", dir}, flags...)...)
+	cmd.Stderr = os.Stderr
+	lifeline, err := cmd.StdinPipe()
+	w.is.NoErr(err)
+	stdout, err := cmd.StdoutPipe()
+	w.is.NoErr(err)
+	w.is.NoErr(cmd.Start())
+	w.Cleanup(func() {
+		_ = lifeline.Close()
+		_ = cmd.Wait()
+	})
+	url, err := bufio.NewReader(stdout).ReadString('\n')
+	w.is.NoErr(err)
+	w.cloud = strings.TrimSpace(url)
+	w.setenv("E2B_API_KEY", cloudKey, "E2B_API_URL", w.cloud, "E2B_SANDBOX_URL", w.cloud)
+}
+
+func (w *world) askCloud(method, route string) string {
+	w.Helper()
+	request, err := http.NewRequestWithContext(w.Context(), method, w.cloud+"/standin/"+route, nil)
+	w.is.NoErr(err)
+	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	w.is.NoErr(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	w.is.NoErr(err)
+	w.is.Equal(response.StatusCode, http.StatusOK)
+	return string(body)
+}
+
+type cloudState struct {
+	VMs []struct{ State string }
+	// Pending are the injected faults that have not struck yet.
+	Pending []struct{ Kind string }
+}
+
+func (w *world) cloudState() cloudState {
+	return decode[cloudState](w, w.askCloud(http.MethodGet, "state"))
+}
+
+// vms returns the state of each VM that still exists.
+func (w *world) vms() (states []string) {
+	if w.cloud != "" {
+		for _, vm := range w.cloudState().VMs {
+			if vm.State == "running" || vm.State == "paused" {
+				states = append(states, vm.State)
+			}
+		}
+	}
+	return states
+}

@@ -1,0 +1,102 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+)
+
+// base holds everything that the tests make. It is not under /tmp, which
+// sandboxes hide: there a test that a file is out of reach could not fail.
+var base string
+
+// coverDir, if set, gets the coverage of the program under test.
+var coverDir = os.Getenv("PARALLEL_CC_TEST_COVER")
+
+func TestMain(m *testing.M) {
+	var err error
+	if base, err = os.MkdirTemp("/var/tmp", "pcc-"); err == nil {
+		err = os.Chmod(base, 0o755)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	_ = exec.Command("chmod", "-R", "u+rwX", base).Run()
+	_ = os.RemoveAll(base)
+	os.Exit(code)
+}
+
+// built returns a function that builds a program once, and returns its path.
+func built(name, dir, pkg string, flags ...string) func(testing.TB) string {
+	build := sync.OnceValues(func() (string, error) {
+		path := filepath.Join(base, name)
+		cmd := exec.Command("go", append(append([]string{"build", "-o", path}, flags...), pkg)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
+		if len(flags) > 0 && flags[0] == "-race" {
+			cmd.Env = append(cmd.Env, "CGO_ENABLED=1")
+		}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			return "", fmt.Errorf("building %s: %w\n%s", name, err, out)
+		}
+		return path, nil
+	})
+	return func(t testing.TB) string {
+		t.Helper()
+		path, err := build()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return path
+	}
+}
+
+var (
+	plainProgram   = built("parallel-cc", "..", "./cmd/parallel-cc", "-tags=urfave_cli_no_docs")
+	coveredProgram = built("parallel-cc-covered", "..", "./cmd/parallel-cc", "-covermode=atomic", "-coverpkg=./cmd/...,./internal/...")
+	racedProgram   = built("parallel-cc-raced", "..", "./cmd/parallel-cc", "-race")
+	standinProgram = built("standin", "../../../adapters/e2b", "./internal/cmd/standin")
+)
+
+func program(t testing.TB) string {
+	if _, benchmark := t.(*testing.B); benchmark || coverDir == "" {
+		return plainProgram(t)
+	}
+	return coveredProgram(t)
+}
+
+// missing skips a test for want of a tool, except in CI, where it fails.
+func missing(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is missing; scripts/test installs it", what)
+	}
+	t.Skipf("%s is missing; scripts/test installs it", what)
+}
+
+func require(t testing.TB, programs ...string) {
+	t.Helper()
+	for _, name := range programs {
+		if _, err := exec.LookPath(name); err != nil {
+			missing(t, name)
+		}
+	}
+}
+
+// tool finds one file among the npm packages that scripts/test installs.
+func tool(t testing.TB, pattern string) string {
+	t.Helper()
+	found, _ := filepath.Glob(filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", pattern))
+	if len(found) == 0 {
+		missing(t, pattern)
+	}
+	return found[0]
+}
+
+func srtProgram(t testing.TB) string { return tool(t, "@anthropic-ai/sandbox-runtime/dist/cli.js") }
+
+func claudeProgram(t testing.TB) string { return tool(t, "@anthropic-ai/claude-code-linux-*/claude") }
