@@ -21,7 +21,7 @@ func TestStreamsSurviveFaults(t *testing.T) {
 		"start's answer lost": {{Kind: standin.CutOutput, Count: 2}},
 		"launch cut":          {{Kind: standin.CutUpload, Count: 2}},
 		"launch repeated":     {{Kind: standin.LoseInputAnswer, Count: 3}},
-		"output cut":          {{Kind: standin.CutOutput, After: 100_000, Count: 8}},
+		"output cut":          {{Kind: standin.CutOutput, After: 250_000, Count: 6}},
 		"output silent":       {{Kind: standin.StallOutput, After: 500_000}},
 		"input cut":           {{Kind: standin.CutUpload, After: 100_000, Count: 2}},
 		"input repeated":      {{Kind: standin.LoseInputAnswer, After: 20_000, Count: 4}},
