@@ -3,6 +3,7 @@
 package native
 
 import (
+	"os"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -36,6 +37,15 @@ func (p *Provider) bwrap(v view) (*launcher, error) {
 	return &launcher{cmd: cmd}, nil
 }
 
+// kernelSeal makes the kernel's settings read-only. Root needs no capability to
+// write them, and one such as core_pattern runs a program on the host.
+func kernelSeal() []string {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	return []string{"--ro-bind", "/proc/sys", "/proc/sys"}
+}
+
 func bwrapArgs(plan mounts.Plan) []string {
 	args := []string{
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try",
@@ -50,7 +60,7 @@ func bwrapArgs(plan mounts.Plan) []string {
 	for _, pin := range slices.Backward(plan.Pins) {
 		args = append(args, "--tmpfs", pin)
 	}
-	args = append(args, "--dev", "/dev", "--proc", "/proc")
+	args = append(append(args, "--dev", "/dev", "--proc", "/proc"), kernelSeal()...)
 	for _, m := range plan.Mounts {
 		switch {
 		case m.Access == mounts.Write:

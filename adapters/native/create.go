@@ -49,6 +49,11 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 	if err := b.connect(ctx, spec, layout); err != nil {
 		return nil, p.explain(engine, err)
 	}
+	if engine == Srt && p.hasNamespaces() && kernelSeal() != nil {
+		if err := checkSeal(ctx, b); err != nil {
+			return nil, errors.Join(err, b.Destroy(ctx))
+		}
+	}
 	return b, nil
 }
 
@@ -74,6 +79,8 @@ func (p *Provider) furnish(f folder, spec sandbox.Spec) (tether.Layout, view, er
 		Home:           filepath.Join(own[0], "home"),
 		Env:            append(p.config.toolchainEnv(), "PATH="+v.path, "TMPDIR="+temp),
 		SharedLoopback: !p.hasNamespaces(),
+		// srt leaves root a full set in its inner namespace.
+		DropCapabilities: true,
 	}
 	if len(own) > 1 {
 		layout.Cache = own[1]

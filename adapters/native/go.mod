@@ -6,7 +6,10 @@ require github.com/parallel-cc/parallel-cc/core v0.0.0
 
 replace github.com/parallel-cc/parallel-cc/core => ../../core
 
-require github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
+require (
+	github.com/matryer/is v1.4.1
+	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
+)
 
 require (
 	github.com/creack/pty v1.1.24 // indirect

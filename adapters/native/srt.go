@@ -3,6 +3,7 @@
 package native
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -59,7 +60,13 @@ func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
 	for _, script := range realPaths(program) {
 		v.files.Readable = append(v.files.Readable, realPaths(filepath.Join(script, "../../vendor"))...)
 	}
-	settings, err := srtSettings(mounts.New(v.files, mounts.Read), spec.Policy, p.hasNamespaces())
+	var bwrap string
+	if p.hasNamespaces() {
+		if bwrap, err = p.wrapBwrap(v, p.folder(spec.Run)); err != nil {
+			return nil, err
+		}
+	}
+	settings, err := srtSettings(mounts.New(v.files, mounts.Read), spec.Policy, bwrap)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +86,7 @@ func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
 	}
 
 	// The run's ID marks this sandbox's lines in the system log.
-	script := fmt.Sprintf(": %s; exec '%s' %s", spec.Run, strings.ReplaceAll(p.config.Executable, "'", `'\''`), guest.SocketArg)
+	script := fmt.Sprintf(": %s; exec %s %s", spec.Run, quote(p.config.Executable), guest.SocketArg)
 	l.cmd = exec.Command(program, "--settings", settingsFile, "-c", script)
 	l.cmd.Dir = dir
 	l.cmd.Env = []string{
@@ -95,6 +102,44 @@ func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
 		l.watchViolations("/usr/bin/log", script, p.config.Log)
 	}
 	return l, nil
+}
+
+func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
+
+// wrapBwrap writes the script that srt runs as bubblewrap. It adds, after srt's
+// own options, what the bwrap engine has and srt's settings cannot ask for.
+func (p *Provider) wrapBwrap(v view, f folder) (string, error) {
+	bwrap, err := p.findBwrap(v.untrusted)
+	if err != nil {
+		return "", err
+	}
+	bash, err := hostexec.Find("bash", p.config.getenv("PATH"), v.untrusted)
+	if err != nil {
+		return "", p.notInstalled("bash")
+	}
+	script := fmt.Sprintf(`#!%s
+for ((i = 1; i <= $#; i++)); do
+	[ "${!i}" = -- ] && exec %s "${@:1:i-1}" --unshare-ipc --unshare-uts %s "${@:i}"
+done
+exec %[2]s "$@"
+`, bash, quote(bwrap), strings.Join(kernelSeal(), " "))
+	path := filepath.Join(string(f), "bwrap")
+	// A process forked while the file is open would keep it busy.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
+		return "", advice.Wrap(err, "cannot prepare srt", "Make room in the state folder.")
+	}
+	return path, nil
+}
+
+// checkSeal refuses an srt that has ignored the wrapper, as it does any setting that it does not know.
+func checkSeal(ctx context.Context, box sandbox.Sandbox) error {
+	result, err := box.Exec(ctx, sandbox.Command{Argv: []string{"/bin/sh", "-c", "test ! -w /proc/sys/kernel/core_pattern"}})
+	if err == nil && result.ExitCode != 0 {
+		err = advice.New("this srt would let root change the kernel's settings", "Install srt 0.0.78 or later, or use --engine bwrap.")
+	}
+	return err
 }
 
 // startWatchdog starts the leader of srt's process group. Should the holder

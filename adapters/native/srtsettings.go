@@ -18,6 +18,7 @@ type srtFile struct {
 	Network    srtNetwork    `json:"network"`
 	Filesystem srtFilesystem `json:"filesystem"`
 	AllowPty   bool          `json:"allowPty"`
+	BwrapPath  string        `json:"bwrapPath,omitempty"`
 }
 
 type srtNetwork struct {
@@ -39,8 +40,9 @@ const srtSharedTemp = "/tmp/claude"
 
 // srtSettings writes a plan in srt's terms. srt's own proxy allows nothing: the
 // way out is the guest's listener, which on macOS is on the host's loopback.
-func srtSettings(plan mounts.Plan, p policy.Policy, namespaces bool) ([]byte, error) {
-	none := []string{}
+// bwrap is the program for srt to use as bubblewrap, and is empty on macOS.
+func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string) ([]byte, error) {
+	none, namespaces := []string{}, bwrap != ""
 	settings := srtFile{
 		Network: srtNetwork{
 			AllowedDomains: none, DeniedDomains: none,
@@ -49,6 +51,7 @@ func srtSettings(plan mounts.Plan, p policy.Policy, namespaces bool) ([]byte, er
 		},
 		Filesystem: srtFilesystem{DenyRead: none, AllowRead: none, AllowWrite: none, DenyWrite: none},
 		AllowPty:   true,
+		BwrapPath:  bwrap,
 	}
 	rules := &settings.Filesystem
 	coversSharedTemp := false

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -15,6 +16,8 @@ import (
 type children struct {
 	mu      sync.Mutex
 	running map[int]*child
+	// powerless starts them without capabilities. It is set before the first.
+	powerless bool
 }
 
 // child is a command. It leads a session and a process group, both named by its pid.
@@ -42,6 +45,14 @@ func newChildren() *children {
 func (c *children) start(path string, argv []string, attr *syscall.ProcAttr) (*child, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.powerless {
+		// Capabilities belong to a thread, and a child has those of the one that forks it.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		if err := dropCapabilities(); err != nil {
+			return nil, err
+		}
+	}
 	pid, err := syscall.ForkExec(path, argv, attr)
 	if err != nil {
 		return nil, err

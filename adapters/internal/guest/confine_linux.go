@@ -37,3 +37,9 @@ func confine(allowUnixSockets bool) error {
 	}
 	return nil
 }
+
+// dropCapabilities empties the calling thread's sets. Under no_new_privs, not even root gets any back.
+func dropCapabilities() error {
+	var none [2]unix.CapUserData
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+}

@@ -10,3 +10,5 @@ func killSession(int) {}
 func killOrphans() {}
 
 func confine(bool) error { return nil }
+
+func dropCapabilities() error { return nil }

@@ -37,6 +37,7 @@ func (g *guest) apply(setup wire.Setup) (proxyPort uint16, err error) {
 	if setup.KeepEnv {
 		g.baseEnv = os.Environ()
 	}
+	g.children.powerless = setup.DropCapabilities
 	// Installing the filter waits on the kernel, so the rest goes on meanwhile.
 	confined := make(chan error, 1)
 	go func() { confined <- confine(setup.AllowUnixSockets) }()

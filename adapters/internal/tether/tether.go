@@ -27,6 +27,8 @@ type Layout struct {
 	Env []string
 	// KeepEnv passes the guest's own environment on, as an image's must be.
 	KeepEnv bool
+	// DropCapabilities starts commands with none, whatever the engine leaves to root.
+	DropCapabilities bool
 	// SharedLoopback means that the sandbox's loopback is the host's. Ports
 	// then need no forwarding, and the proxy needs a token.
 	SharedLoopback bool
@@ -75,6 +77,7 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 	setup := wire.Setup{
 		Version:          wire.Version,
 		KeepEnv:          layout.KeepEnv,
+		DropCapabilities: layout.DropCapabilities,
 		AllowUnixSockets: spec.Policy.Filesystem.AllowUnixSockets,
 		Files:            []wire.Seed{{Path: wire.Text(nodePreloadPath(layout)), Content: wire.Text(nodePreload)}},
 	}

@@ -36,7 +36,9 @@ func Strings(texts []Text) []string {
 type Setup struct {
 	Version int
 	// KeepEnv makes the guest's own environment the base of each command's.
-	KeepEnv          bool
+	KeepEnv bool
+	// DropCapabilities starts commands with none, whatever the guest was given.
+	DropCapabilities bool
 	AllowUnixSockets bool
 	HostPorts        []uint16
 	// Links are made inside, so that the host never follows what an earlier

@@ -1,0 +1,72 @@
+package native
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+func start(t *testing.T, config Config) sandbox.Sandbox {
+	t.Helper()
+	box, err := New(config).Create(t.Context(), sandbox.Spec{Run: "run", Files: sandbox.Files{Workspace: t.TempDir()}})
+	is.New(t).NoErr(err)
+	t.Cleanup(func() { _ = box.Destroy(t.Context()) })
+	return box
+}
+
+func sh(t *testing.T, box sandbox.Sandbox, script string) string {
+	t.Helper()
+	var out strings.Builder
+	result, err := box.Exec(t.Context(), sandbox.Command{Argv: []string{"sh", "-c", script}, Stdout: &out, Stderr: &out})
+	if err != nil || result.ExitCode != 0 {
+		t.Fatalf("%s: %+v, %v\n%s", script, result, err, &out)
+	}
+	return out.String()
+}
+
+func TestConfinement(t *testing.T) {
+	testenv.Require(t, "unshare")
+	for name, config := range engines(t) {
+		t.Run(name, func(t *testing.T) {
+			is, box := is.New(t), start(t, config)
+			is.Equal(sh(t, box, `awk '/^(CapPrm|CapEff|CapAmb|NoNewPrivs|Seccomp):/ { printf "%d ", $2 !~ /^0+$/ }' /proc/self/status`), "0 0 0 1 1 ")
+			is.Equal(sh(t, box, `unshare --user true 2>/dev/null; echo $?; unshare true; echo $?`), "1\n0\n")
+			is.Equal(sh(t, box, `find /proc/sys /proc/sysrq-trigger /proc/irq /proc/bus /sys/kernel -maxdepth 2 -type f -writable 2>/dev/null | grep -E "core_pattern|modprobe|sysrq|irq/|bus/|^/sys"; echo checked`), "checked\n")
+
+			if name == "bwrap" {
+				// The guest is out of the command's reach.
+				is.Equal(sh(t, box, `kill -STOP 1; kill -KILL 1; kill 1; cat /proc/1/environ 2>/dev/null || readlink /proc/1/fd/1 || echo sealed`), "sealed\n")
+			}
+			for _, namespace := range []string{"user", "mnt", "pid", "net", "ipc", "uts"} {
+				host, err := os.Readlink("/proc/self/ns/" + namespace)
+				is.NoErr(err)
+				is.True(sh(t, box, "readlink /proc/self/ns/"+namespace) != host+"\n")
+			}
+		})
+	}
+}
+
+func TestSrtsSettingsArePrivateAndRemoved(t *testing.T) {
+	is := is.New(t)
+	b := start(t, engines(t)["srt"]).(*box)
+	file := b.launcher.cmd.Args[2]
+	info, err := os.Stat(file)
+	is.NoErr(err)
+	is.Equal(info.Mode().Perm(), os.FileMode(0o600))
+	data, err := os.ReadFile(file)
+	is.NoErr(err)
+	var settings srtFile
+	is.NoErr(json.Unmarshal(data, &settings))
+	is.Equal(settings.Network.AllowedDomains, []string{})
+
+	is.NoErr(b.Destroy(t.Context()))
+	_, err = os.Stat(filepath.Dir(file))
+	is.True(os.IsNotExist(err))
+}

@@ -1,0 +1,165 @@
+//go:build unix
+
+package native
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"testing/fstest"
+	"time"
+
+	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// withPrograms returns a Linux provider whose PATH has only the given scripts.
+func withPrograms(t *testing.T, engine Engine, scripts map[string]string) *Provider {
+	t.Helper()
+	bin := t.TempDir()
+	for name, script := range scripts {
+		is.New(t).NoErr(os.WriteFile(filepath.Join(bin, name), []byte("#!/bin/sh\n"+script), 0o755))
+	}
+	p := New(Config{Engine: engine, Environ: []string{"PATH=" + bin}, StateDir: t.TempDir(), Executable: "/bin/false"})
+	p.goos = "linux"
+	return p
+}
+
+func TestWhatIsMissingOrBrokenIsNamed(t *testing.T) {
+	tools := func(srt string) map[string]string {
+		return map[string]string{"srt": srt, "rg": "", "bwrap": "", "socat": "", "bash": ""}
+	}
+	for want, p := range map[string]*Provider{
+		"bubblewrap not found. Install with: apt-get install bubblewrap":                withPrograms(t, Bwrap, nil),
+		"bubblewrap not found. Install with: dnf install bubblewrap":                    withPrograms(t, Bwrap, map[string]string{"dnf": ""}),
+		"srt CLI not found. Install with: npm install -g @anthropic-ai/sandbox-runtime": withPrograms(t, Srt, nil),
+		"ripgrep not found. Install with: apt-get install ripgrep":                      withPrograms(t, Srt, map[string]string{"srt": ""}),
+		"bwrap could not start a sandbox: no permission":                                withPrograms(t, Bwrap, map[string]string{"bwrap": "echo no permission >&2; exit 1"}),
+		// Only the guest's word counts, not the engine's status.
+		"srt could not start a sandbox: exit status 0": withPrograms(t, Srt, tools("exit 0")),
+	} {
+		is := is.New(t)
+		_, err := p.Create(t.Context(), sandbox.Spec{Run: "run", Files: sandbox.Files{Workspace: t.TempDir()}})
+		is.True(err != nil && advice.Hint(err) != "")
+		is.Equal(err.Error(), want)
+		left, _ := os.ReadDir(p.config.StateDir)
+		is.Equal(len(left), 0)
+
+		health := p.Probe(t.Context())
+		is.Equal([]string{health.Reason, health.Remedy}, []string{want, advice.Hint(err)})
+		is.True(!health.Ready && len(health.Engines) == 2)
+	}
+}
+
+func TestAnEngineThatHangsIsGivenUp(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	health := withPrograms(t, Bwrap, map[string]string{"bwrap": "exec /bin/sleep 300"}).Probe(ctx)
+	is.New(t).Equal(health.Reason, "bwrap could not start a sandbox: no answer in time")
+}
+
+func TestAnUnwritableStateFolder(t *testing.T) {
+	p := withPrograms(t, Bwrap, nil)
+	p.config.StateDir = os.DevNull
+	_, err := p.Create(t.Context(), sandbox.Spec{Run: "run"})
+	is.New(t).True(strings.Contains(advice.Hint(err), "PARALLEL_CC_HOME"))
+}
+
+func TestTheRemedyFollowsTheKernelsSettings(t *testing.T) {
+	for setting, want := range map[string]string{
+		"kernel/apparmor_restrict_unprivileged_userns=1": "AppArmor restricts",
+		"kernel/unprivileged_userns_clone=0":             "unprivileged_userns_clone=1",
+		"user/max_user_namespaces=0":                     "max_user_namespaces=15000",
+		"user/max_user_namespaces=9":                     "container",
+	} {
+		name, value, _ := strings.Cut(setting, "=")
+		is.New(t).True(strings.Contains(namespaceRemedy(fstest.MapFS{"proc/sys/" + name: {Data: []byte(value + "\n")}}), want))
+	}
+}
+
+func TestMacOSUsesSrtAndClaimsLess(t *testing.T) {
+	is := is.New(t)
+	p := withPrograms(t, "auto", map[string]string{"srt": ""})
+	is.Equal(p.engine(), Bwrap)
+	p.goos = "darwin"
+	is.Equal(p.engine(), Srt)
+	is.True(!p.Capabilities().Has(policy.CapPrivateLocalhost) && !p.Capabilities().Has(policy.CapProcessIsolation))
+	health := p.Probe(t.Context())
+	is.Equal(health.Engines[0].Reason, "the bwrap engine runs only on Linux")
+	is.Equal(health.Reason, "ripgrep not found. Install with: brew install ripgrep")
+}
+
+func TestSrtSettings(t *testing.T) {
+	is := is.New(t)
+	files := sandbox.Files{Workspace: "/tmp/w", ReadOnly: []string{"/tmp/w/ro"}, Hidden: []string{"/tmp", "/tmp/w/env"}}
+	data, err := srtSettings(mounts.New(files, mounts.Read), policy.Policy{}, "")
+	is.NoErr(err)
+	var settings srtFile
+	is.NoErr(json.Unmarshal(data, &settings))
+	is.Equal(settings.Filesystem, srtFilesystem{
+		DenyRead: []string{"/tmp", "/tmp/w/env"}, AllowRead: []string{"/tmp/w"},
+		AllowWrite: []string{"/tmp/w"}, DenyWrite: []string{"/tmp/w/env", "/tmp/w/ro", srtSharedTemp},
+	})
+	is.True(settings.Network.AllowLocalBinding && !settings.Network.AllowAllUnixSockets)
+
+	// A rule that srt would drop stops the run instead.
+	files.ReadOnly = []string{"/tmp/w/[id]"}
+	_, err = srtSettings(mounts.New(files, mounts.Read), policy.Policy{}, "bwrap")
+	is.True(strings.Contains(advice.Hint(err), "--engine bwrap"))
+}
+
+type logLines chan string
+
+func (l logLines) Write(p []byte) (int, error) {
+	l <- string(p)
+	return len(p), nil
+}
+
+func TestViolationsAreLogged(t *testing.T) {
+	is := is.New(t)
+	// This stands in for macOS's log program.
+	program := filepath.Join(t.TempDir(), "log")
+	is.NoErr(os.WriteFile(program, []byte("#!/bin/sh\necho noise; echo \"kernel (Sandbox) Sandbox: cat(1) deny(1) file-read-data $5\"; exec sleep 300"), 0o755))
+	lines, l := make(logLines, 4), &launcher{}
+	defer l.cleanUp()
+	l.watchViolations(program, ": run; exec guest", slog.New(slog.NewTextHandler(lines, nil)))
+	line := <-lines
+	is.True(strings.Contains(line, "deny(1) file-read-data") && strings.Contains(line, "CMD64_OiBydW47IGV4ZWMgZ3Vl"))
+
+	l.watchViolations(program+"-missing", "", slog.New(slog.NewTextHandler(lines, nil)))
+	is.True(strings.Contains(<-lines, "will not be logged"))
+}
+
+func TestParsePS(t *testing.T) {
+	all := parsePS("  10     1   2048   1:02.50\nnot a process\n")
+	is.New(t).True(len(all) == 1 && all[0].PID == 10 && all[0].MemoryBytes == 2<<20 && all[0].CPUTime == 62500*time.Millisecond)
+}
+
+func TestTheViewHidesSharedFoldersButNotPATH(t *testing.T) {
+	is := is.New(t)
+	root := realPaths(t.TempDir())[0]
+	at := func(name string) string { return filepath.Join(root, name) }
+	is.NoErr(errors.Join(os.MkdirAll(at("run/bin"), 0o755), os.MkdirAll(at("run/denied"), 0o755), os.MkdirAll(at("home/.rustup"), 0o755), os.Symlink("bin", at("run/link"))))
+	config := Config{Home: at("home"), Environ: []string{"XDG_RUNTIME_DIR=" + at("run"), "TMPDIR=" + at("home"), "PATH=/usr/bin:" + at("run/link") + ":" + at("run/denied") + ":" + at("run")}}
+
+	v := config.newView(sandbox.Files{Workspace: at("work"), Hidden: []string{at("run/denied")}}, nil)
+	is.Equal(v.files.Readable, []string{at("run/bin")})
+	is.True(strings.HasPrefix(v.path, "/usr/bin:"+at("run/bin")+":"))
+	is.True(slices.Contains(v.files.Hidden, at("run")) && !slices.Contains(v.files.Hidden, at("home")))
+	is.Equal(config.toolchainEnv(), []string{"RUSTUP_HOME=" + at("home/.rustup")})
+}
+
+func TestOnlyTheGuestsArgumentMakesAGuest(t *testing.T) {
+	_, ok := Guest([]string{"parallel-cc", "run"})
+	is.New(t).True(!ok)
+}
