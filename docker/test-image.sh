@@ -5,11 +5,13 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
+# shellcheck source=scripts/lib/common.sh
+. scripts/lib/common.sh
 # shellcheck source=scripts/lib/docker.sh
 . scripts/lib/docker.sh
 work=$(mktemp -d)
 trap 'docker_down; rm -rf --one-file-system "$work"' EXIT
-_docker_install mmdebstrap:mmdebstrap
+need mmdebstrap:mmdebstrap
 docker_up --private
 
 echo "Making the base images" >&2

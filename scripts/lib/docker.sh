@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A Docker engine and an image for tests. Source this file from bash, call
+# A Docker engine and an image for tests. Source common.sh first, call
 # docker_up, and call docker_down on exit. No registry is involved.
 
 # The group that tests take when they re-run themselves as an ordinary user.
@@ -18,7 +18,7 @@ docker_up() {
 		echo "The tests need a Docker engine. Start one, or run as root to get a private one." >&2
 		docker_down
 		return 1
-	elif ! { _docker_install dockerd:docker.io && _docker_start_engine "${1:-}"; }; then
+	elif ! { need dockerd:docker.io docker:docker.io && _docker_start_engine "${1:-}"; }; then
 		docker_down
 		return 1
 	fi
@@ -41,28 +41,12 @@ docker_down() {
 	unset _docker_pid _docker_image _docker_dir
 }
 
-# _docker_install PROGRAM:PACKAGE... installs Debian's package of each missing program.
-_docker_install() {
-	local pair missing=()
-	for pair; do
-		command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
-	done
-	[ ${#missing[@]} -eq 0 ] && return
-	if [ "$(id -u)" -ne 0 ] || ! command -v apt-get >/dev/null; then
-		echo "The Docker tests need these packages: ${missing[*]}" >&2
-		return 1
-	fi
-	echo "Installing ${missing[*]}" >&2
-	apt-get update -qq >&2 &&
-		DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
-}
-
 # _docker_start_engine leaves the machine's network alone: the engine gets one
 # of its own, or with --private makes no bridge.
 _docker_start_engine() {
 	local namespaces=(--mount --propagation slave) options=() prepare=true
 	if [ "$1" != --private ]; then
-		_docker_install ip:iproute2 || return
+		need ip:iproute2 || return
 		namespaces+=(--net)
 		prepare='ip link set lo up'
 	else
@@ -116,7 +100,7 @@ _docker_stop_engine() {
 
 # _docker_make_image imports busybox, with this machine's bash, git and curl.
 _docker_make_image() {
-	_docker_install busybox:busybox-static git:git curl:curl || return
+	need busybox:busybox-static git:git curl:curl || return
 	local root=$_docker_dir/image name helpers libc
 	libc=$(ldd "$(command -v bash)" | awk '$1 == "libc.so.6" { print $3 }')
 	helpers=$(git --exec-path) || return

@@ -1,0 +1,47 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          fetch-depth: 0
+      - uses: actions/setup-go@v6
+        with:
+          go-version: "1.26"
+          cache-dependency-path: "**/go.sum"
+      - uses: actions/setup-node@v5
+        with:
+          node-version: 24
+
+      - name: Everything
+        if: runner.os == 'Linux'
+        run: |
+          sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+          .ci/run
+
+      # These runners have no bubblewrap and no Linux containers.
+      - name: Core, the srt engine and the app
+        if: runner.os == 'macOS'
+        run: scripts/test core adapters/internal adapters/native app/cli
+
+      - name: Core and the app, and the native provider's refusal
+        if: runner.os == 'Windows'
+        run: go test ./core/... ./adapters/native/... ./app/cli/...

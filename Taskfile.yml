@@ -1,0 +1,63 @@
+version: "3"
+
+# Each task is a script, so that nobody needs Task to build or test.
+tasks:
+  default:
+    cmds: [task --list]
+    silent: true
+
+  build:
+    desc: Build bin/parallel-cc
+    cmds: [scripts/build]
+
+  install:
+    desc: Install parallel-cc into Go's bin folder
+    vars:
+      BIN:
+        sh: dir=$(go env GOBIN); echo "${dir:-$(go env GOPATH)/bin}"
+    cmds: ['scripts/build "{{.BIN}}/parallel-cc{{exeExt}}"']
+
+  test:
+    desc: Test every module, and hold coverage above its floor
+    cmds: [scripts/test]
+
+  test:module:
+    desc: "Test one module alone: task test:module -- adapters/docker"
+    cmds: ["scripts/test {{.CLI_ARGS}}"]
+
+  test:faults:
+    desc: Kill 300 runs on each provider at random moments (SEED=N for other moments)
+    env:
+      PARALLEL_CC_TEST_KILLS: 300
+      PARALLEL_CC_TEST_SEED: '{{.SEED | default 1}}'
+    cmds: [scripts/test app/cli -run TestRandomKills -v]
+
+  test:image:
+    desc: Really build the official image on local bases, and test it (root, Debian)
+    cmds: [docker/test-image.sh]
+
+  test:install:
+    desc: Install from a git URL, an archive and tags, and run each copy
+    cmds: [scripts/test-install]
+
+  lint:
+    desc: Check formatting, tidiness, vet, golangci-lint and the other platforms
+    cmds: [scripts/lint]
+
+  bench:
+    desc: Run each comparison side by side, and print the ratios
+    cmds: ["scripts/bench {{.CLI_ARGS}}"]
+
+  docs:
+    desc: Write again the pages that tests hold equal to the code
+    env:
+      PARALLEL_CC_UPDATE_DOCS: 1
+    cmds: [go -C app/cli test ./cmd/... ./internal/command -count 1 -run Docs]
+
+  release:
+    desc: "Build archives and checksums into dist/: task release -- v1.2.3"
+    cmds: ["scripts/release {{.CLI_ARGS}}"]
+
+  tag:
+    desc: "Tag one module: task tag -- core v1.2.3"
+    cmds: ["scripts/tag {{.CLI_ARGS}}"]

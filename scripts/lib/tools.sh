@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# The real programs that tests and benchmarks run. Source common.sh first, call
+# tools_up with the modules to test, and call tools_down on exit.
+# shellcheck disable=SC2154 # common.sh sets project
+
+# shellcheck source=scripts/lib/docker.sh
+. "$project/scripts/lib/docker.sh"
+
+_npm_packages=(
+	@anthropic-ai/sandbox-runtime@0.0.78
+	srt-next@npm:@anthropic-ai/sandbox-runtime@0.0.84
+	@anthropic-ai/claude-code@2.1.358
+	e2b@2.52.0
+)
+
+tools_up() {
+	local wanted=" $* "
+	need gcc:gcc git:git
+	[[ $wanted =~ (native|docker|e2b|cli) ]] || return 0
+
+	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs
+	if [ "$(uname)" = Linux ]; then
+		need bwrap:bubblewrap socat:socat busybox:busybox-static /usr/bin/python3:python3
+	fi
+	_install_npm_packages
+	if [[ $wanted =~ (docker|cli) ]] && [ "$(uname)" = Linux ] && ! docker_up; then
+		[ "${CI:-}" != true ] || die "the Docker tests must run under CI=true"
+		say "The tests that need Docker will be skipped"
+	fi
+}
+
+tools_down() {
+	docker_down
+	[ -z "${_tools_copy:-}" ] || rm -rf "$_tools_copy"
+}
+
+_install_npm_packages() {
+	local dir=$project/.tools
+	if [ "$(cat "$dir/installed" 2>/dev/null)" != "${_npm_packages[*]}" ]; then
+		say "Installing ${_npm_packages[*]} into .tools"
+		mkdir -p "$dir"
+		(umask 022 && npm install --prefix "$dir" --no-save --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error "${_npm_packages[@]}" >&2)
+		# npm makes only one of the two versions of srt executable.
+		chmod +x "$dir"/node_modules/{@anthropic-ai/sandbox-runtime,srt-next}/dist/cli.js
+		echo "${_npm_packages[*]}" >"$dir/installed"
+	fi
+	# Root also tests as an ordinary user, who may not be able to reach the checkout.
+	if [ "$(id -u)" -eq 0 ]; then
+		_tools_copy=$(mktemp -d /var/tmp/pcc-tools.XXXXXX)
+		chmod 755 "$_tools_copy"
+		cp -al "$dir/node_modules" "$_tools_copy" 2>/dev/null || cp -a "$dir/node_modules" "$_tools_copy"
+		dir=$_tools_copy
+	fi
+	export PARALLEL_CC_TEST_TOOLS=$dir
+}
