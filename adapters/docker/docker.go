@@ -104,7 +104,11 @@ func (*Provider) Name() string { return Name }
 
 // Capabilities implements sandbox.Provider.
 func (p *Provider) Capabilities() policy.Capabilities {
-	caps := policy.Capabilities{policy.CapSecrets, policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation}
+	// The gateway honours a secret's hosts, with their ports and addresses, on every network.
+	caps := policy.Capabilities{
+		policy.CapSecrets, policy.CapPortRules, policy.CapPrivateAddresses,
+		policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation,
+	}
 	shared := p.config.Network == networkHost
 	if !shared {
 		caps = append(caps, policy.CapPrivateLocalhost)
@@ -114,7 +118,7 @@ func (p *Provider) Capabilities() policy.Capabilities {
 		caps = append(caps, policy.CapHostPorts, policy.CapPublish)
 	}
 	if !shared && p.config.Network != networkBridge {
-		caps = append(caps, policy.CapAllowList, policy.CapPortRules, policy.CapPrivateAddresses, policy.CapDenyRules)
+		caps = append(caps, policy.CapAllowList, policy.CapDenyRules)
 	}
 	return caps
 }

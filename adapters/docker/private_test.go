@@ -31,7 +31,7 @@ func (r *rig) usePrivateEngine() (stop func()) {
 	}
 	is := is.New(r)
 	// On a line of input the engine gets SIGTERM, with its containers still running.
-	script := exec.Command("bash", "-c", `. ../../scripts/lib/docker.sh; trap docker_down EXIT
+	script := exec.Command("bash", "-c", `. ../../scripts/lib/common.sh; . ../../scripts/lib/docker.sh; trap docker_down EXIT
 		docker_up --private && echo "$DOCKER_HOST $PARALLEL_CC_TEST_IMAGE" && read -r && kill "$_docker_pid"`)
 	script.Stderr = os.Stderr
 	stdin, err := script.StdinPipe()

@@ -39,7 +39,7 @@ func TestEveryKindOfEditArrivesExactly(t *testing.T) {
 		inside := strings.TrimSpace(w.ok(script(everyKindOfEdit+treeOfFolder, "--branch", "result")...))
 		w.is.Equal(w.sh("git rev-parse result^{tree}"), inside)
 		w.is.Equal(w.sh(checkoutState), before)
-		w.is.Equal(len(w.status("last").ChangedFiles), 12)
+		w.is.Equal(len(w.status("last").ChangedFiles), 13)
 
 		w.ok("apply", "last")
 		w.is.Equal(w.sh(treeOfFolder), inside)

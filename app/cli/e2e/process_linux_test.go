@@ -57,10 +57,10 @@ func (w *world) launch(cmd *exec.Cmd) *process {
 		cmd.Stderr = &p.stderr
 	}
 	w.is.NoErr(cmd.Start())
-	go func() {
-		defer close(p.done)
+	go func(done chan<- struct{}) {
+		defer close(done)
 		_ = cmd.Wait()
-	}()
+	}(p.done)
 	w.Cleanup(func() { _ = cmd.Process.Kill() })
 	return p
 }

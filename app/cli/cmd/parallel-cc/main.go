@@ -32,8 +32,11 @@ func main() {
 			{Name: docker.Name, New: func(env command.Environment) sandbox.Provider { return newDocker(env) }},
 			{Name: e2b.Name, New: func(env command.Environment) sandbox.Provider { return newE2B(env) }},
 		},
-		BuildImage: func(ctx context.Context, env command.Environment, bases command.ImageBases, progress io.Writer) error {
-			return newDocker(env).BuildImage(ctx, docker.BuildOptions{Base: bases.Runtime, GoBase: bases.Go}, progress)
+		BuildImage: func(ctx context.Context, env command.Environment, opts command.ImageOptions, progress io.Writer) error {
+			return newDocker(env).BuildImage(ctx, docker.BuildOptions{
+				Base: opts.Base, GoBase: opts.GoBase, ClaudeVersion: opts.ClaudeVersion,
+				Network: opts.Network, NoCache: opts.NoCache, Untrusted: env.Untrusted,
+			}, progress)
 		},
 	}))
 }

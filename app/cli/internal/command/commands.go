@@ -148,8 +148,11 @@ func (inv *invocation) machineCommands() []*cli.Command {
 				Name: "build", Usage: "Build the official Docker image", UsageText: "parallel-cc image build --docker-image agents:latest",
 				Flags: inv.commonFlags(
 					text("docker-image", "IMAGE", "the tag (default: claude-code:latest)", &inv.settings.DockerImage),
-					text("base", "IMAGE", "a Debian image with Node to build on", &inv.imageBases.Runtime),
-					text("go-base", "IMAGE", "an image with Go, for the guest", &inv.imageBases.Go)),
+					text("base", "IMAGE", "a Debian image with Node to build on", &inv.image.Base),
+					text("go-base", "IMAGE", "an image with Go, for the guest", &inv.image.GoBase),
+					text("claude-version", "VERSION", "the Claude Code to install (default: latest)", &inv.image.ClaudeVersion),
+					text("network", "NAME", "the Docker network of the build steps", &inv.image.Network),
+					toggle("no-cache", "repeat every step, which updates Claude Code", &inv.image.NoCache)),
 				Action: inv.imageBuild,
 			}},
 		},

@@ -27,7 +27,7 @@ type options struct {
 	follow, available         bool
 	olderThan                 string
 	all, caches, project, yes bool
-	imageBases                ImageBases
+	image                     ImageOptions
 }
 
 func toggle(name, usage string, to *bool) cli.Flag {

@@ -15,7 +15,7 @@ func (inv *invocation) imageBuild(c *cli.Context) error {
 	if inv.quiet {
 		progress = io.Discard
 	}
-	if err := inv.wiring.BuildImage(inv.untilSignal(c.Context), s.Environment, inv.imageBases, progress); err != nil {
+	if err := inv.wiring.BuildImage(inv.untilSignal(c.Context), s.Environment, inv.image, progress); err != nil {
 		return err
 	}
 	return inv.report(outcome{Success: true}, "The image is built. Try `parallel-cc run --provider docker -- claude --version`.\n")

@@ -28,7 +28,7 @@ type Wiring struct {
 	Version func() string
 	// Providers are in the order that "auto" tries them.
 	Providers  []Provider
-	BuildImage func(ctx context.Context, env Environment, bases ImageBases, progress io.Writer) error
+	BuildImage func(ctx context.Context, env Environment, opts ImageOptions, progress io.Writer) error
 }
 
 // Provider is one entry of the wiring.
@@ -46,8 +46,11 @@ type Environment struct {
 	Log       *slog.Logger
 }
 
-// ImageBases replace the images that the official one is built on.
-type ImageBases struct{ Runtime, Go string }
+// ImageOptions adjust the build of the official image.
+type ImageOptions struct {
+	Base, GoBase, ClaudeVersion, Network string
+	NoCache                              bool
+}
 
 // invocation is one command line being carried out.
 type invocation struct {

@@ -110,12 +110,19 @@ func Adopt(in, out *os.File, signals chan<- sandbox.Signal) (*Parent, Brief, err
 	if err := decoder.Decode(&brief); err != nil {
 		return nil, brief, advice.New(Arg+" is for parallel-cc's own use", "Use `parallel-cc run --detach` or `parallel-cc create`.")
 	}
+	p := &Parent{reports: gob.NewEncoder(out)}
 	go func() {
-		for sig := sandbox.Signal(0); decoder.Decode(&sig) == nil; {
+		for sig := sandbox.Signal(0); decoder.Decode(&sig) == nil && !p.released(); {
 			signals <- sig
 		}
 	}()
-	return &Parent{reports: gob.NewEncoder(out)}, brief, nil
+	return p, brief, nil
+}
+
+func (p *Parent) released() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reports == nil
 }
 
 func (p *Parent) send(message report) {

@@ -20,7 +20,7 @@ type Server struct {
 	session *run.Session
 	// job runs the run's own command or prompt on a client's streams.
 	job      func(context.Context, sandbox.Command)
-	socket   string
+	dir      string
 	listener *net.UnixListener
 	closed   chan struct{}
 	handlers sync.WaitGroup
@@ -38,7 +38,7 @@ func Serve(dir string, session *run.Session, job func(context.Context, sandbox.C
 	}
 	listener.SetUnlinkOnClose(false)
 	s := &Server{
-		session: session, job: job, socket: filepath.Join(dir, socketName), listener: listener,
+		session: session, job: job, dir: dir, listener: listener,
 		closed: make(chan struct{}), parked: map[ticket]*channel{},
 	}
 	s.handlers.Go(func() {
@@ -57,10 +57,13 @@ func Serve(dir string, session *run.Session, job func(context.Context, sandbox.C
 	return s, nil
 }
 
+// RemoveSocket removes what a dead holder has left in dir.
+func RemoveSocket(dir string) { _ = os.Remove(filepath.Join(dir, socketName)) }
+
 // Close tells those who wait for the run's end, and gives them a moment to hear it.
 func (s *Server) Close() {
 	_ = s.listener.Close()
-	_ = os.Remove(s.socket)
+	RemoveSocket(s.dir)
 	close(s.closed)
 	answered := make(chan struct{})
 	go func() {

@@ -82,6 +82,7 @@ func (m Manager) settle(ctx context.Context, folder store.Folder, warn func(stri
 	}
 	err = update(folder, func(held *store.Held, stored *run.Record) error {
 		defer func() { record = *stored }()
+		holder.RemoveSocket(folder.Dir)
 		if stored.Status.Live() {
 			// Saved first, or the lock would make it look alive meanwhile.
 			stored.Status = run.Interrupted
