@@ -50,7 +50,11 @@ func (p *preparation) run(ctx context.Context) error {
 func (p *preparation) prepareInPlace(ctx context.Context) error {
 	needs := sandbox.Files{Workspace: p.Repo.Root, Readable: p.borrowed(p.Repo)}
 	for _, dir := range []string{p.Repo.CommonDir, p.Repo.GitDir} {
-		if dir != "" && !policy.Within(dir, p.Repo.Root) && !p.plan.Hides(dir) {
+		switch {
+		case dir == "" || policy.Within(dir, p.Repo.Root):
+		case p.plan.Hides(dir):
+			p.notify("git will not work inside, as its folder " + pathset.Show(p.Repo.CommonDir) + " is hidden; reopen it with allow_read")
+		default:
 			needs.Writable = append(needs.Writable, dir)
 		}
 	}

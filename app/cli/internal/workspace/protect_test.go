@@ -70,6 +70,10 @@ func TestALinkedWorktreeGetsItsGitFolder(t *testing.T) {
 	j := p.start(inPlace(), workspace.Options{})
 	is.Equal(p.short(j.Files().Writable), "/origin/.git")
 	is.Equal(j.readOnly(), "/origin/.git/config /origin/.git/hooks /origin/.git/worktrees/project/commondir /origin/.git/worktrees/project/gitdir .git")
+
+	j = p.start(inPlace(), workspace.Options{Rules: policy.Filesystem{DenyRead: p.rules("../origin")}})
+	is.Equal(len(j.Files().Writable), 0)
+	is.True(mentions(j.notices, "origin/.git is hidden"))
 }
 
 func TestPlantedFilesAreDisarmed(t *testing.T) {

@@ -144,6 +144,10 @@ func TestRulesCoverTheOriginalAndTheCopy(t *testing.T) {
 
 	j = p.start(localCopy(), workspace.Options{Rules: policy.Filesystem{AllowWrite: p.rules("..")}})
 	is.Equal(j.readOnly(), "/home/.gitconfig /project")
+
+	is.Equal(p.start(localCopy(), workspace.Options{Rules: policy.Filesystem{DenyWrite: p.rules("~")}}).readOnly(), "")
+	j = p.start(localCopy(), workspace.Options{Rules: policy.Filesystem{DenyWrite: p.rules("..")}})
+	is.Equal(j.Files().ReadOnly, []string{j.Files().Workspace})
 }
 
 // mask hides the run's hidden files in the way that a real sandbox does.

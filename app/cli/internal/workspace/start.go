@@ -121,7 +121,7 @@ func (p *preparation) whileCheckingChanges(ctx context.Context, v *vault.Vault, 
 		p.notify("uncommitted changes are left out, if there are any: " + git.OneLine(checkErr.Error()))
 	}
 	p.nameCredentials(pathset.Select(untracked, access.LooksLikeCredential))
-	changed := append(tracked, slices.DeleteFunc(untracked, access.LooksLikeCredential)...)
+	changed := slices.Concat(tracked, slices.DeleteFunc(untracked, access.LooksLikeCredential))
 	if changed = slices.DeleteFunc(changed, p.hides); len(changed) > 0 {
 		p.notify("uncommitted changes are left out (--with-changes carries them): " + pathset.Show(pathset.Sorted(changed)...))
 	}

@@ -28,6 +28,7 @@ type Plan struct {
 	Notices []string
 
 	host                      Host
+	copyDir                   string
 	writable, readable        []string
 	readOnly, denied, builtIn []string
 	// hides says, for each path with a rule on reading, whether that rule is a deny.
@@ -154,6 +155,7 @@ func (p *Plan) DenyWrite() []policy.PathRule {
 // Mirror makes the rules inside the workspace cover its private copy too, and
 // takes the grants for writing away from the original.
 func (p *Plan) Mirror(copyDir string) {
+	p.copyDir = copyDir
 	mirror := func(paths []string, rules []policy.PathRule) []string {
 		var moved []policy.PathRule
 		for _, path := range paths {

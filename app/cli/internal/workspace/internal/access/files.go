@@ -75,7 +75,8 @@ func (p *Plan) readOnlyIn(areas, denied []string) []string {
 		}
 	}
 	for _, grant := range slices.Concat(areas, p.readable) {
-		if trail.Within(grant, areas) && trail.Within(grant, denied) {
+		// A private copy takes the denies of the original, and not those of the place where it lies.
+		if !policy.Within(grant, p.copyDir) && trail.Within(grant, areas) && trail.Within(grant, denied) {
 			candidates = append(candidates, grant)
 		}
 	}

@@ -76,7 +76,7 @@ func Survey(scope Scope) (Watch, error) {
 		s.add(trail.From(filepath.Join(scope.Root, dir), ProjectConfig), false)
 	}
 	// Only from here on does allow_write count.
-	s.Watch.Lifted = scope.Lifted
+	s.Lifted = scope.Lifted
 	for _, dir := range dirs {
 		dir = filepath.Join(scope.Root, dir)
 		for _, name := range toolFilesIn(dir) {

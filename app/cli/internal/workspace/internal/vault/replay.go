@@ -2,6 +2,7 @@ package vault
 
 import (
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
@@ -75,12 +76,8 @@ func (v *Vault) rewrite(ctx context.Context, commit, tree string, r Replay, home
 	if len(parents) == 0 && r.From != r.Onto {
 		parents = []string{r.Onto}
 	}
-	start := "tree " + tree + "\n"
-	for _, parent := range parents {
-		if parent != "" {
-			start += "parent " + parent + "\n"
-		}
-	}
+	parents = slices.DeleteFunc(parents, func(id string) bool { return id == "" })
+	start := strings.Join(append([]string{"tree " + tree}, parents...), "\nparent ") + "\n"
 	if strings.HasPrefix(text, start+"author ") {
 		return commit, nil
 	}
