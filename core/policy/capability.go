@@ -100,7 +100,7 @@ func (n Network) needs() []Need {
 	}
 	for _, rule := range n.Allow {
 		_, isAddr := rule.Host.Addr()
-		webPortOfDomain := (rule.Port == 80 || rule.Port == 443) && rule.Host != "" && !isAddr
+		webPortOfDomain := rule.Port.isWeb() && rule.Host != "" && !isAddr
 		if rule.Port != 0 && !webPortOfDomain {
 			needs = append(needs, Need{CapPortRules, "honour the port in " + rule.String()})
 		}

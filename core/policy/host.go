@@ -24,6 +24,8 @@ func ParsePort(text string) (Port, error) {
 
 func (p Port) String() string { return strconv.Itoa(int(p)) }
 
+func (p Port) isWeb() bool { return p == 80 || p == 443 }
+
 // Host is a DNS name or an IP address in its one canonical spelling, so that
 // two spellings of a host can never get two verdicts.
 type Host string

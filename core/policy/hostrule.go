@@ -122,7 +122,8 @@ func (r HostRule) coversHost(host Host) bool {
 
 // overlaps reports whether deny may refuse a connection that r allows.
 func (r HostRule) overlaps(deny HostRule) bool {
-	if r.Port != 0 && deny.Port != 0 && r.Port != deny.Port {
+	// A firewall that knows only domains opens their two web ports together.
+	if r.Port != 0 && deny.Port != 0 && r.Port != deny.Port && (!r.Port.isWeb() || !deny.Port.isWeb()) {
 		return false
 	}
 	// A name may resolve to any address.

@@ -25,7 +25,11 @@ func main() {
 			os.Exit(exit)
 		}
 	}
-	os.Exit(command.Main(os.Args[1:], command.Wiring{
+	os.Exit(command.Main(os.Args[1:], wiring()))
+}
+
+func wiring() command.Wiring {
+	return command.Wiring{
 		Version: currentVersion,
 		Providers: []command.Provider{
 			{Name: native.Name, New: func(env command.Environment) sandbox.Provider { return newNative(env) }},
@@ -38,7 +42,7 @@ func main() {
 				Network: opts.Network, NoCache: opts.NoCache, Untrusted: env.Untrusted,
 			}, progress)
 		},
-	}))
+	}
 }
 
 func currentVersion() string {

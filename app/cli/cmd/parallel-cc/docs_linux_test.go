@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/command"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/doctest"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+func TestDocsEqualTheCapabilities(t *testing.T) {
+	var titles []string
+	var providers []sandbox.Provider
+	for _, entry := range wiring().Providers {
+		titles, providers = append(titles, entry.Name), append(providers, entry.New(command.Environment{Config: &config.Config{}}))
+	}
+	for _, network := range []string{"bridge", "host"} {
+		env := command.Environment{Config: &config.Config{Docker: config.Docker{Network: network}}}
+		titles, providers = append(titles, "docker, "+network), append(providers, newDocker(env))
+	}
+
+	table := fmt.Sprintf("\n| Capability | Needed for | %s |\n|---|---|%s\n", strings.Join(titles, " | "), strings.Repeat("---|", len(titles)))
+	shown := make([]int, len(providers))
+	for _, row := range []struct {
+		capability policy.Capability
+		neededFor  string
+	}{
+		{policy.CapAllowList, "A stated allow or deny list, or `--offline`"},
+		{policy.CapPortRules, "A rule with a port, other than a domain's 80 or 443"},
+		{policy.CapPrivateAddresses, "A rule for a private or loopback address"},
+		{policy.CapDenyRules, "A deny rule that overlaps an allow rule"},
+		{policy.CapHostPorts, "`--host-port`, or a loopback `ANTHROPIC_BASE_URL`"},
+		{policy.CapPublish, "`--publish`"},
+		{policy.CapSecrets, "Any secret but Claude's credential"},
+		{policy.CapOutsideGrants, "`allow_read` or `allow_write` outside the workspace"},
+		{policy.CapLimits, "`--memory`, `--cpus`"},
+		{policy.CapLocalFiles, "(It works on the host's files)"},
+		{policy.CapHostTools, "(It runs the host's programs)"},
+		{policy.CapPrivateLocalhost, "(`localhost` is the sandbox's own)"},
+		{policy.CapProcessIsolation, "(Even a daemon ends with the sandbox)"},
+	} {
+		table += fmt.Sprintf("| `%s` | %s |", row.capability, row.neededFor)
+		for i, provider := range providers {
+			cell := " no |"
+			if provider.Capabilities().Has(row.capability) {
+				cell = " yes |"
+				shown[i]++
+			}
+			table += cell
+		}
+		table += "\n"
+	}
+	for i, provider := range providers {
+		is.New(t).Equal(shown[i], len(provider.Capabilities())) // every capability has its row
+	}
+	doctest.Equal(t, "../../../../docs/providers.md", table+"\n")
+}

@@ -1,0 +1,74 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/core/run"
+)
+
+// The sample is what version 1 wrote. It is never edited: every later version must open it whole.
+func TestAVersion1RecordOpensWhole(t *testing.T) {
+	is := is.New(t)
+	folder, err := New("testdata/v1").Find("last")
+	is.NoErr(err)
+	record, err := folder.Load()
+	is.NoErr(err)
+
+	sample, err := os.ReadFile(folder.recordFile())
+	is.NoErr(err)
+	again, err := json.Marshal(stored{1, record})
+	is.NoErr(err)
+	var want, got map[string]json.RawMessage
+	is.NoErr(errors.Join(json.Unmarshal(sample, &want), json.Unmarshal(again, &got)))
+	for field, value := range want {
+		is.Equal(field+string(got[field]), field+string(value))
+	}
+}
+
+func TestALiveRecordWithoutItsLockIsInterrupted(t *testing.T) {
+	is := is.New(t)
+	held, err := New(t.TempDir()).Create()
+	is.NoErr(err)
+	_, err = held.Load()
+	is.True(errors.Is(err, fs.ErrNotExist))
+
+	is.NoErr(held.Save(run.Record{ID: held.ID, Status: run.Running}))
+	record, err := held.Load()
+	is.True(err == nil && record.Status == run.Running && held.IsHeld())
+	held.Release()
+	record, err = held.Load()
+	is.True(err == nil && record.Status == run.Interrupted && !held.IsHeld())
+}
+
+func TestFindAndList(t *testing.T) {
+	is := is.New(t)
+	s := New(t.TempDir())
+	plant := func(id, content string) {
+		is.NoErr(os.MkdirAll(filepath.Join(s.dir, id), 0o700))
+		is.NoErr(os.WriteFile(filepath.Join(s.dir, id, "record.json"), []byte(content), 0o600))
+	}
+	for i, id := range []string{"ab2", "ab1"} {
+		plant(id, `{"formatVersion":1,"status":"FAILED","sessionId":"`+id+`","startedAt":"`+time.Unix(int64(i), 0).UTC().Format(time.RFC3339)+`"}`)
+	}
+	plant("c1", `{"formatVersion":2,"status":7}`)
+	plant("c2", `{}`)
+	plant("c3", ``)
+
+	records, damaged, err := s.List()
+	is.True(err == nil && len(records) == 2 && len(damaged) == 3)
+	is.True(strings.Contains(damaged[0].Error(), "later parallel-cc"))
+	for name, want := range map[string]string{"last": "ab1", "AB2": "ab2", "ab": "", "x": "", "": "", "../runs/ab1": ""} {
+		folder, err := s.Find(name)
+		is.Equal(string(folder.ID), want)
+		is.Equal(err != nil, want == "")
+	}
+}
