@@ -117,6 +117,8 @@ func (i *Index) Read(ctx context.Context, paths []string) (unread []string, err 
 // Overlay returns tree with paths as they are in dir now.
 func (v *Vault) Overlay(ctx context.Context, tree, dir string, paths []string) (string, error) {
 	return v.withTree(ctx, tree, dir, func(index *Index) error {
+		// git compresses a large file before it learns that it has it already, as it mostly does here.
+		index.git = index.git.WithConfig("pack.compression=0")
 		unread, err := index.Read(ctx, paths)
 		if len(unread) > 0 {
 			return fmt.Errorf("%s: %w", pathset.Show(unread...), fs.ErrPermission)
