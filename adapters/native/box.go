@@ -45,7 +45,11 @@ func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 func (b *box) Destroy(context.Context) error {
 	b.destroy.Do(func() {
 		_ = b.Close()
-		b.launcher.end(exitGrace)
+		if b.Idle() {
+			b.launcher.dismiss()
+		} else {
+			b.launcher.end(exitGrace)
+		}
 		<-b.Ended()
 		_ = b.claim.Close()
 		b.destroyErr = b.folder.remove()

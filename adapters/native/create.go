@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
@@ -55,37 +54,6 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 		}
 	}
 	return b, nil
-}
-
-// furnish makes the sandbox's own folders, and works out what it sees.
-func (p *Provider) furnish(f folder, spec sandbox.Spec) (tether.Layout, view, error) {
-	own := []string{f.scratch()}
-	if spec.Cache.Dir != "" {
-		own = append(own, spec.Cache.Dir)
-	}
-	for i, dir := range own {
-		err := os.MkdirAll(dir, 0o700)
-		if err == nil {
-			own[i], err = filepath.EvalSymlinks(dir)
-		}
-		if err != nil {
-			return tether.Layout{}, view{}, err
-		}
-	}
-	v := p.config.newView(spec.Files, own)
-	temp := filepath.Join(own[0], "tmp")
-	layout := tether.Layout{
-		Workspace:      spec.Files.Workspace,
-		Home:           filepath.Join(own[0], "home"),
-		Env:            append(p.config.toolchainEnv(), "PATH="+v.path, "TMPDIR="+temp),
-		SharedLoopback: !p.hasNamespaces(),
-		// srt leaves root a full set in its inner namespace.
-		DropCapabilities: true,
-	}
-	if len(own) > 1 {
-		layout.Cache = own[1]
-	}
-	return layout, v, errors.Join(os.Mkdir(layout.Home, 0o700), os.Mkdir(temp, 0o700))
 }
 
 // startError is an engine that never brought the guest up, with what it said.

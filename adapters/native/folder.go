@@ -23,7 +23,7 @@ func (p *Provider) folder(run sandbox.RunID) folder {
 }
 
 func (f folder) id() string        { return Name + "-" + filepath.Base(string(f)) }
-func (f folder) scratch() string   { return filepath.Join(string(f), "s") }
+func (f folder) scratch() string   { return filepath.Join(string(f), "tmp") }
 func (f folder) groupFile() string { return filepath.Join(string(f), "group") }
 
 // claim records the engine's process group, under a lock that lasts until the

@@ -63,6 +63,14 @@ func (l *launcher) end(grace time.Duration) {
 	l.cleanUp()
 }
 
+// dismiss is end for an engine in which only the guest is left. The kernel takes
+// a while to take namespaces down, and nothing depends on that.
+func (l *launcher) dismiss() {
+	if len(l.cleanups) > 0 {
+		l.end(0)
+	}
+}
+
 // lastWords is what an engine that has ended had to say, on one line.
 func (l *launcher) lastWords() string {
 	if words := strings.Fields(string(l.output)); len(words) > 0 {

@@ -159,6 +159,14 @@ func TestTheViewHidesSharedFoldersButNotPATH(t *testing.T) {
 	is.Equal(config.toolchainEnv(), []string{"RUSTUP_HOME=" + at("home/.rustup")})
 }
 
+func TestHomeIsOnDiskOnlyWhereTmpIsShared(t *testing.T) {
+	is := is.New(t)
+	p := withPrograms(t, Bwrap, nil)
+	layout, v, err := p.furnish(p.folder("run"), sandbox.Spec{Files: sandbox.Files{Writable: []string{"/tmp"}}})
+	is.NoErr(err)
+	is.True(layout.Home != privateHome && policy.Within(layout.Home, v.files.Writable[1]))
+}
+
 func TestOnlyTheGuestsArgumentMakesAGuest(t *testing.T) {
 	_, ok := Guest([]string{"parallel-cc", "run"})
 	is.New(t).True(!ok)

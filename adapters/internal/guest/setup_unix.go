@@ -61,7 +61,8 @@ func furnish(setup wire.Setup) error {
 		}
 	}
 	for _, seed := range setup.Files {
-		if err := os.WriteFile(string(seed.Path), seed.Content, 0o644); err != nil {
+		path := string(seed.Path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, seed.Content, 0o644)); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,11 @@ func (t *Tether) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, erro
 	exited := make(chan struct{})
 	defer close(exited)
 	go steer(ctx, control, cmd.Signals, resizes, exited)
-	return wire.Receive[wire.Exit](control)
+	exit, err := wire.Receive[wire.Exit](control)
+	if err == nil {
+		t.exits.Add(1)
+	}
+	return exit, err
 }
 
 // openStreams opens the command's streams. finish drains those that it got to.

@@ -20,8 +20,8 @@ import (
 
 // Layout describes the inside of a sandbox.
 type Layout struct {
-	// Workspace, Home and Cache are absolute paths inside. Cache is where
-	// Spec.Cache.Dir appears, and is empty without one.
+	// Workspace, Home and Cache are absolute paths inside. Home is made if need
+	// be. Cache is where Spec.Cache.Dir appears, and is empty without one.
 	Workspace, Home, Cache string
 	// Env is what every command gets, besides HOME and the proxy variables.
 	Env []string
@@ -45,7 +45,9 @@ type Tether struct {
 	env       []string
 	published []net.Listener
 	lastExec  atomic.Uint32
-	ended     chan struct{}
+	// exits counts the commands whose end the guest has reported.
+	exits atomic.Uint32
+	ended chan struct{}
 }
 
 // Connect sets the guest up and starts serving its connections. It takes over
@@ -132,6 +134,9 @@ func setupHint(failure string) string {
 
 // Ended is closed when the link has ended, from either side.
 func (t *Tether) Ended() <-chan struct{} { return t.ended }
+
+// Idle reports whether the guest has seen every command end, with all that it started.
+func (t *Tether) Idle() bool { return t.exits.Load() == t.lastExec.Load() }
 
 // Close cuts the lifeline, upon which the guest ends everything and exits.
 // A second call does nothing.

@@ -50,7 +50,7 @@ type Setup struct {
 // Symlink is a link to a folder. Both it and the folder are created.
 type Symlink struct{ Path, Target Text }
 
-// Seed is a small file to create.
+// Seed is a small file to create, with its folders.
 type Seed struct{ Path, Content Text }
 
 // Ready is the evidence from inside that the sandbox has started.

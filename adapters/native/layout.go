@@ -1,0 +1,56 @@
+//go:build unix
+
+package native
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// privateHome is HOME where /tmp is the sandbox's own. It costs no disk writes,
+// vanishes with the sandbox however that ends, and has the same path in every
+// run, on which build caches such as Go's depend.
+const privateHome = "/tmp/.home"
+
+// furnish makes the sandbox's own folders, and works out what it sees.
+func (p *Provider) furnish(f folder, spec sandbox.Spec) (layout tether.Layout, v view, err error) {
+	layout = tether.Layout{
+		Workspace: spec.Files.Workspace, Home: privateHome, SharedLoopback: !p.hasNamespaces(),
+		// srt leaves root a full set in its inner namespace.
+		DropCapabilities: true,
+	}
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return layout, v, err
+	}
+	var own []string
+	if spec.Cache.Dir != "" {
+		if layout.Cache, err = makeDir(spec.Cache.Dir); err != nil {
+			return layout, v, err
+		}
+		own = append(own, layout.Cache)
+	}
+
+	temp := "/tmp"
+	granted := slices.Concat([]string{spec.Files.Workspace}, spec.Files.Writable, spec.Files.Readable)
+	if !p.hasNamespaces() || slices.Contains(granted, temp) || !slices.Equal(realPaths(temp), []string{temp}) {
+		if temp, err = makeDir(f.scratch()); err != nil {
+			return layout, v, err
+		}
+		layout.Home, own = filepath.Join(temp, filepath.Base(privateHome)), append(own, temp)
+	}
+	v = p.config.newView(spec.Files, own)
+	layout.Env = append(p.config.toolchainEnv(), "PATH="+v.path, "TMPDIR="+temp)
+	return layout, v, nil
+}
+
+// makeDir returns the real path of dir, which it makes if need be.
+func makeDir(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
