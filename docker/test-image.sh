@@ -16,6 +16,7 @@ docker_up --private
 
 echo "Making the base images" >&2
 root=$work/root
+# shellcheck disable=SC1091 # not a file of ours
 release=$(. /etc/os-release && echo "$VERSION_CODENAME")
 # shellcheck disable=SC2016 # apt expands these itself
 mirror=$(apt-get indextargets --format '$(REPO_URI)' "Codename: $release" 'Origin: Debian' | sed -n 1p)

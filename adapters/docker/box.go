@@ -74,15 +74,6 @@ func (b *box) explainLoss(ctx context.Context, began time.Time, lost error) (san
 	return sandbox.Result{}, lost
 }
 
-func (b *box) Status(context.Context) (sandbox.State, error) {
-	select {
-	case <-b.Ended():
-		return sandbox.Stopped, nil
-	default:
-		return sandbox.Running, nil
-	}
-}
-
 func (b *box) Destroy(ctx context.Context) (err error) {
 	b.destroy.Do(func() {
 		b.unwatch()

@@ -34,8 +34,6 @@ type BuildOptions struct {
 	Network string
 	// NoCache repeats every step, which updates Claude Code.
 	NoCache bool
-	// Untrusted are folders that a sandbox can write. No credential helper is taken from them.
-	Untrusted []string
 }
 
 // BuildImage builds the official image under the name Config.Image.
@@ -55,7 +53,7 @@ func (p *Provider) BuildImage(ctx context.Context, opts BuildOptions, progress i
 		if err := checkImageName(base); err != nil {
 			return err
 		}
-		if _, err := p.obtainImage(ctx, e, base, opts.Untrusted, func(line string) { fmt.Fprintln(progress, line) }); err != nil {
+		if _, err := p.obtainImage(ctx, e, base, p.config.Untrusted, func(line string) { fmt.Fprintln(progress, line) }); err != nil {
 			return err
 		}
 	}

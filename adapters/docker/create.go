@@ -74,7 +74,7 @@ func (p *Provider) prepare(ctx context.Context, l *launch) (err error) {
 		return err
 	}
 	files := l.spec.Files
-	untrusted := slices.DeleteFunc(slices.Concat(files.Writable, []string{files.Workspace, l.spec.Cache.Dir, p.config.StateDir}),
+	untrusted := slices.DeleteFunc(slices.Concat(p.config.Untrusted, files.Writable, []string{files.Workspace, l.spec.Cache.Dir, p.config.StateDir}),
 		func(dir string) bool { return dir == "" })
 	if l.image, err = p.obtainImage(ctx, l.engine, p.config.Image, untrusted, l.spec.Notify); err != nil {
 		return err

@@ -11,13 +11,13 @@ import (
 	"log/slog"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/distribution/reference"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -51,6 +51,9 @@ type Config struct {
 	// and are given to credential helpers.
 	Home    string
 	Environ []string
+	// Untrusted are folders that earlier sandboxes could write, such as the
+	// current project. No credential helper is taken from them.
+	Untrusted []string
 	// StateDir is a private folder for each sandbox's files on the host.
 	StateDir string
 	// Executable is this program, which serves as the guest when it can.
@@ -137,12 +140,4 @@ func (c Config) validate() error {
 	return checkImageName(c.Image)
 }
 
-func (c Config) getenv(name string) string {
-	for _, entry := range slices.Backward(c.Environ) {
-		key, value, _ := strings.Cut(entry, "=")
-		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return value
-		}
-	}
-	return ""
-}
+func (c Config) getenv(name string) string { return hostexec.Getenv(c.Environ, name) }

@@ -2,10 +2,6 @@ module github.com/parallel-cc/parallel-cc/adapters/docker
 
 go 1.26.0
 
-require github.com/parallel-cc/parallel-cc/core v0.0.0
-
-replace github.com/parallel-cc/parallel-cc/core => ../../core
-
 require (
 	github.com/containerd/errdefs v1.0.0
 	github.com/distribution/reference v0.6.0
@@ -16,6 +12,7 @@ require (
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3
 	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
+	github.com/parallel-cc/parallel-cc/core v0.0.0
 )
 
 require (
@@ -37,4 +34,7 @@ require (
 	golang.org/x/sys v0.50.0 // indirect
 )
 
-replace github.com/parallel-cc/parallel-cc/adapters/internal => ../internal
+replace (
+	github.com/parallel-cc/parallel-cc/adapters/internal => ../internal
+	github.com/parallel-cc/parallel-cc/core => ../../core
+)

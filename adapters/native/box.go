@@ -27,15 +27,6 @@ type box struct {
 
 func (b *box) Info() sandbox.Info { return b.info }
 
-func (b *box) Status(context.Context) (sandbox.State, error) {
-	select {
-	case <-b.Ended():
-		return sandbox.Stopped, nil
-	default:
-		return sandbox.Running, nil
-	}
-}
-
 func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 	metrics := usage(ctx, b.launcher.cmd.Process.Pid)
 	metrics.Uptime = time.Since(b.started)

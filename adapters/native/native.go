@@ -5,9 +5,9 @@ package native
 import (
 	"log/slog"
 	"runtime"
-	"strings"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -43,15 +43,7 @@ type Config struct {
 	Log *slog.Logger
 }
 
-func (c Config) getenv(name string) string {
-	var found string
-	for _, entry := range c.Environ {
-		if value, ok := strings.CutPrefix(entry, name+"="); ok {
-			found = value
-		}
-	}
-	return found
-}
+func (c Config) getenv(name string) string { return hostexec.Getenv(c.Environ, name) }
 
 // Provider implements sandbox.Provider.
 type Provider struct {

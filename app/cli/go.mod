@@ -2,46 +2,41 @@ module github.com/parallel-cc/parallel-cc/app/cli
 
 go 1.26.0
 
-require github.com/parallel-cc/parallel-cc/core v0.0.0
-
-replace github.com/parallel-cc/parallel-cc/core => ../../core
-
-require github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
-
-replace github.com/parallel-cc/parallel-cc/adapters/internal => ../../adapters/internal
-
-require github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
-
-replace github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
-
-require github.com/parallel-cc/parallel-cc/adapters/docker v0.0.0
-
-replace github.com/parallel-cc/parallel-cc/adapters/docker => ../../adapters/docker
-
-require github.com/parallel-cc/parallel-cc/adapters/e2b v0.0.0
+require (
+	github.com/agext/levenshtein v1.2.1
+	github.com/bmatcuk/doublestar/v4 v4.10.7
+	github.com/creack/pty v1.1.24
+	github.com/distribution/reference v0.6.0
+	github.com/docker/go-units v0.5.0
+	github.com/gofrs/flock v0.13.2
+	github.com/hashicorp/go-hclog v1.6.3
+	github.com/hashicorp/hcl/v2 v2.25.0
+	github.com/hashicorp/yamux v0.1.2
+	github.com/matryer/is v1.4.1
+	github.com/parallel-cc/parallel-cc/adapters/docker v0.0.0
+	github.com/parallel-cc/parallel-cc/adapters/e2b v0.0.0
+	github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
+	github.com/parallel-cc/parallel-cc/core v0.0.0
+	github.com/urfave/cli/v2 v2.27.7
+	golang.org/x/net v0.64.0
+	golang.org/x/sys v0.50.0
+	golang.org/x/term v0.48.0
+	golang.org/x/text v0.44.0
+	pgregory.net/rapid v1.3.0
+)
 
 require (
 	github.com/Microsoft/go-winio v0.6.2 // indirect
-	github.com/agext/levenshtein v1.2.1 // indirect
 	github.com/apparentlymart/go-textseg/v15 v15.0.0 // indirect
 	github.com/apparentlymart/go-textseg/v17 v17.0.1 // indirect
-	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
 	github.com/containerd/errdefs v1.0.0 // indirect
 	github.com/containerd/errdefs/pkg v0.3.0 // indirect
 	github.com/cpuguy83/go-md2man/v2 v2.0.7 // indirect
-	github.com/creack/pty v1.1.24 // indirect
-	github.com/distribution/reference v0.6.0 // indirect
 	github.com/docker/go-connections v0.8.2 // indirect
-	github.com/docker/go-units v0.5.0 // indirect
 	github.com/fatih/color v1.13.0 // indirect
 	github.com/felixge/httpsnoop v1.0.4 // indirect
 	github.com/go-logr/logr v1.4.2 // indirect
 	github.com/go-logr/stdr v1.2.2 // indirect
-	github.com/gofrs/flock v0.13.2 // indirect
-	github.com/hashicorp/go-hclog v1.6.3 // indirect
-	github.com/hashicorp/hcl/v2 v2.25.0 // indirect
-	github.com/hashicorp/yamux v0.1.2 // indirect
-	github.com/matryer/is v1.4.1 // indirect
 	github.com/mattn/go-colorable v0.1.12 // indirect
 	github.com/mattn/go-isatty v0.0.14 // indirect
 	github.com/mitchellh/go-wordwrap v1.0.1 // indirect
@@ -50,8 +45,8 @@ require (
 	github.com/moby/moby/client v0.6.3 // indirect
 	github.com/opencontainers/go-digest v1.0.0 // indirect
 	github.com/opencontainers/image-spec v1.1.1 // indirect
+	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0 // indirect
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
-	github.com/urfave/cli/v2 v2.27.7 // indirect
 	github.com/xrash/smetrics v0.0.0-20240521201337-686a1a2994c1 // indirect
 	github.com/zclconf/go-cty v1.19.0 // indirect
 	go.opentelemetry.io/auto/sdk v1.1.0 // indirect
@@ -60,13 +55,14 @@ require (
 	go.opentelemetry.io/otel/metric v1.35.0 // indirect
 	go.opentelemetry.io/otel/trace v1.35.0 // indirect
 	golang.org/x/mod v0.42.0 // indirect
-	golang.org/x/net v0.64.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
-	golang.org/x/term v0.48.0 // indirect
-	golang.org/x/text v0.44.0 // indirect
 	golang.org/x/tools v0.52.0 // indirect
-	pgregory.net/rapid v1.3.0 // indirect
 )
 
-replace github.com/parallel-cc/parallel-cc/adapters/e2b => ../../adapters/e2b
+replace (
+	github.com/parallel-cc/parallel-cc/adapters/docker => ../../adapters/docker
+	github.com/parallel-cc/parallel-cc/adapters/e2b => ../../adapters/e2b
+	github.com/parallel-cc/parallel-cc/adapters/internal => ../../adapters/internal
+	github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
+	github.com/parallel-cc/parallel-cc/core => ../../core
+)

@@ -8,19 +8,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 )
 
 // Find returns the absolute path of the program name on pathList. It passes
 // over relative entries, and over anything that is, or is reached through a
 // link that is, within a writable folder. The error wraps exec.ErrNotFound.
 func Find(name, pathList string, writable []string) (string, error) {
-	unsafe := withRealPaths(writable)
+	unsafe := realPaths(writable)
 	for _, dir := range filepath.SplitList(pathList) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
 		program, err := exec.LookPath(filepath.Join(dir, name))
-		if err == nil && !passesThrough(program, unsafe) {
+		if err == nil && !trail.Follow(program).Enters(unsafe) {
 			return program, nil
 		}
 	}
@@ -30,9 +32,9 @@ func Find(name, pathList string, writable []string) (string, error) {
 // SafePath returns pathList without the entries that Find passes over. It is
 // the PATH for host programs, which start helpers of their own.
 func SafePath(pathList string, writable []string) string {
-	unsafe := withRealPaths(writable)
+	unsafe := realPaths(writable)
 	dirs := slices.DeleteFunc(filepath.SplitList(pathList), func(dir string) bool {
-		return !filepath.IsAbs(dir) || passesThrough(dir, unsafe)
+		return !filepath.IsAbs(dir) || trail.Follow(dir).Enters(unsafe)
 	})
 	if len(dirs) == 0 {
 		// To a shell, an empty PATH means the current folder.
@@ -41,53 +43,12 @@ func SafePath(pathList string, writable []string) string {
 	return strings.Join(dirs, string(os.PathListSeparator))
 }
 
-func withRealPaths(dirs []string) []string {
-	all := slices.Clone(dirs)
+func realPaths(dirs []string) []string {
+	var all []string
 	for _, dir := range dirs {
-		if target, err := filepath.EvalSymlinks(dir); err == nil && target != dir {
-			all = append(all, target)
+		if filepath.IsAbs(dir) {
+			all = append(all, trail.Follow(dir).Path)
 		}
 	}
 	return all
-}
-
-// maxLinks is where Linux, too, gives up on a chain of links.
-const maxLinks = 40
-
-// passesThrough reports whether any step of resolving path lies within one of
-// dirs. The final target alone is not enough: a link on the way can be repointed.
-func passesThrough(path string, dirs []string) bool {
-	const separator = string(filepath.Separator)
-	at, rest := splitRoot(path)
-	for links := 0; rest != ""; {
-		var name string
-		name, rest, _ = strings.Cut(rest, separator)
-		next := filepath.Join(at, name)
-		if slices.ContainsFunc(dirs, func(dir string) bool { return within(next, dir) }) {
-			return true
-		}
-		target, err := os.Readlink(next)
-		if err != nil {
-			at = next
-			continue
-		}
-		if links++; links > maxLinks {
-			return true
-		}
-		if filepath.IsAbs(target) {
-			at, target = splitRoot(target)
-		}
-		rest = target + separator + rest
-	}
-	return false
-}
-
-func splitRoot(path string) (root, rest string) {
-	volume := filepath.VolumeName(path)
-	return volume + string(filepath.Separator), filepath.FromSlash(path[len(volume):])
-}
-
-func within(path, dir string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }

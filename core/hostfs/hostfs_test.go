@@ -20,7 +20,9 @@ func TestRemoveAllOpensLockedFoldersAndFollowsNoLink(t *testing.T) {
 	}
 
 	// Root needs no permissions, so the second step is also checked by itself.
-	unlock(dir)
+	if err := OpenUp(dir); err != nil {
+		t.Fatal(err)
+	}
 	if info, err := os.Stat(deep); err != nil || info.Mode().Perm()&0o200 == 0 {
 		t.Errorf("the folder is still locked: %v, %v", info, err)
 	}

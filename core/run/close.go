@@ -87,7 +87,7 @@ func (s *Session) Close() Record {
 	} else {
 		_ = p.fittings.Close()
 		record.Denied, record.UsedHosts = p.fittings.Traffic()
-		err = settle(ctx, &record, p, Checkout.Collect)
+		err = settle(ctx, &record, p)
 	}
 	record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
 	record.finish(s.ending, err)
@@ -96,9 +96,12 @@ func (s *Session) Close() Record {
 	return record
 }
 
+// notCollected starts the error of a run that must be recovered.
+const notCollected = "could not collect the work"
+
 // settle stores the work and then removes what held it. Like gather, it also
 // returns the reason why stored work was not delivered.
-func settle(ctx context.Context, record *Record, p *place, step func(Checkout, context.Context, sandbox.Sandbox) (Outcome, error)) error {
+func settle(ctx context.Context, record *Record, p *place) error {
 	// Clean-up goes ahead even when the user has stopped waiting for the work.
 	lasting := context.WithoutCancel(ctx)
 	var leftover error
@@ -106,16 +109,12 @@ func settle(ctx context.Context, record *Record, p *place, step func(Checkout, c
 	if p.local && p.box != nil {
 		leftover = p.box.Destroy(lasting)
 	}
-	outcome, err := step(p.checkout, ctx, p.remote())
+	outcome, err := p.checkout.Collect(ctx, p.remote())
 	if err != nil {
 		if pauser, ok := p.box.(sandbox.Pauser); ok {
 			_ = pauser.Pause(lasting)
 		}
-		retry := fmt.Sprintf("Nothing was removed: `parallel-cc kill %s` tries again.", record.ID)
-		if hint := advice.Hint(err); hint != "" {
-			retry = hint + " " + retry
-		}
-		return advice.New("could not collect the work: "+err.Error(), retry)
+		return advice.Wrap(err, notCollected, fmt.Sprintf("Nothing was removed: `parallel-cc kill %s` tries again.", record.ID))
 	}
 	record.take(outcome)
 	if box := p.remote(); box != nil {

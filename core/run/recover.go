@@ -3,31 +3,21 @@ package run
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// Remains is what is left of a run that is not settled and has no holder.
-type Remains struct {
-	Record   Record
-	Provider sandbox.Provider
-	// Checkout is nil if the run never got as far as to have one.
-	Checkout Checkout
-	// StoreOnly keeps the work out of the user's folder, which may have moved
-	// on since, until the user asks for it.
-	StoreOnly bool
-}
-
-// Recover does what the holder could not: it collects the work and destroys
-// the sandbox. The record that it returns is worth saving even with an error.
-func Recover(ctx context.Context, remains Remains) (Record, error) {
-	record := remains.Record
+// Recover does what a run's holder could not: it collects the work and destroys
+// the sandbox. checkout is nil if the run never had one, or if its work is safe
+// already. The record that it returns is worth saving even with an error.
+func Recover(ctx context.Context, record Record, provider sandbox.Provider, checkout Checkout) (Record, error) {
 	if record.Status.Live() {
 		record.Status = Interrupted
 	}
-	p := &place{local: remains.Provider.Capabilities().Has(policy.CapLocalFiles), checkout: remains.Checkout}
-	box, reopenErr := remains.Provider.Reopen(ctx, record.ID)
+	p := &place{local: provider.Capabilities().Has(policy.CapLocalFiles), checkout: checkout}
+	box, reopenErr := provider.Reopen(ctx, record.ID)
 	gone := errors.Is(reopenErr, sandbox.ErrGone)
 	switch {
 	case reopenErr == nil:
@@ -35,35 +25,34 @@ func Recover(ctx context.Context, remains Remains) (Record, error) {
 	case !gone && !p.local:
 		return record, reopenErr
 	}
-
-	if p.checkout == nil {
+	if checkout == nil {
 		p.checkout = nothing{}
 	} else if gone && !p.local {
-		record.warn("the sandbox no longer exists, so only work that was stored earlier is left")
-		p.checkout = nothing{Outcome{ChangedFiles: record.ChangedFiles}, p.checkout}
+		if _, err := checkout.Snapshot(ctx, nil); err != nil {
+			record.warn("the sandbox no longer exists, and none of its work had been stored")
+			p.checkout = nothing{checkout}
+		}
 	}
-	step := Checkout.Collect
-	if remains.StoreOnly {
-		step = Checkout.Snapshot
+
+	err := settle(ctx, &record, p)
+	if !record.Settled {
+		return record, err
 	}
-	err := settle(ctx, &record, p, step)
-	if record.Settled {
-		record.Undelivered = record.Undelivered || remains.StoreOnly && len(record.ChangedFiles) > 0
-		// An engine that is down may still hold a stopped container.
-		record.Settled = reopenErr == nil || gone
-		return record, nil
+	if strings.HasPrefix(record.Error, notCollected) {
+		record.Error, record.Hint = "", ""
 	}
-	return record, err
+	record.explain(err)
+	// An engine that is down may still hold a stopped container.
+	if record.Settled = reopenErr == nil || gone; !record.Settled {
+		record.warn("the work is collected, but the sandbox could not be checked: " + reopenErr.Error())
+	}
+	return record, nil
 }
 
-// nothing is a checkout from which there is no more to collect.
-type nothing struct {
-	known Outcome
-	Checkout
-}
+// nothing is a checkout from which there is no work to collect.
+type nothing struct{ Checkout }
 
-func (n nothing) Snapshot(context.Context, sandbox.Sandbox) (Outcome, error) { return n.known, nil }
-func (n nothing) Collect(context.Context, sandbox.Sandbox) (Outcome, error)  { return n.known, nil }
+func (nothing) Collect(context.Context, sandbox.Sandbox) (Outcome, error) { return Outcome{}, nil }
 
 func (n nothing) Release(ctx context.Context) error {
 	if n.Checkout == nil {

@@ -211,27 +211,28 @@ func TestRecover(t *testing.T) {
 	for name, c := range map[string]struct {
 		provider                   *provider
 		failing                    string
-		storeOnly, noCheckout      bool
+		noCheckout                 bool
 		calls                      string
 		settled, undelivered, fail bool
 	}{
-		"local":            {provider: local(), calls: "local.reopen local.destroy collect release", settled: true},
-		"remote":           {provider: cloud(), calls: "cloud.reopen collect cloud.destroy release", settled: true},
-		"remote, in place": {provider: cloud(), storeOnly: true, calls: "cloud.reopen snapshot cloud.destroy release", settled: true, undelivered: true},
+		"local":            {provider: local(), calls: "local.reopen local.destroy collect release", settled: true, undelivered: true},
+		"remote":           {provider: cloud(), calls: "cloud.reopen collect cloud.destroy release", settled: true, undelivered: true},
 		"before any files": {provider: cloud(), noCheckout: true, calls: "cloud.reopen cloud.destroy", settled: true},
-		"the VM is gone":   {provider: gone, calls: "release", settled: true},
-		"engine is down":   {provider: local(), failing: "local.reopen", calls: "local.reopen collect release"},
+		"gone, but stored": {provider: gone, calls: "snapshot collect release", settled: true, undelivered: true},
+		"gone with it all": {provider: gone, failing: "snapshot", calls: "snapshot release", settled: true},
+		"engine is down":   {provider: local(), failing: "local.reopen", calls: "local.reopen collect release", undelivered: true},
 		"cloud is down":    {provider: cloud(), failing: "cloud.reopen", calls: "cloud.reopen", fail: true},
 		"cannot collect":   {provider: cloud(), failing: "collect", calls: "cloud.reopen collect cloud.pause", fail: true},
 	} {
-		w := &world{failing: []string{c.failing}, outcome: Outcome{ChangedFiles: []string{"a"}}}
+		w := &world{failing: []string{c.failing}, outcome: Outcome{Undelivered: errors.New("held back")}}
 		c.provider.world = w
-		remains := Remains{Record: Record{Status: Running}, Provider: c.provider, StoreOnly: c.storeOnly}
+		var checkout Checkout
 		if !c.noCheckout {
-			remains.Checkout = w
+			checkout = w
 		}
-		record, err := Recover(t.Context(), remains)
+		record, err := Recover(t.Context(), Record{Status: Running, Error: notCollected}, c.provider, checkout)
 		expect(t, name+": calls", w.history(), c.calls)
+		expect(t, name+": the old error stands", record.Error == notCollected, c.fail)
 		if record.Status != Interrupted || record.Settled != c.settled || record.Undelivered != c.undelivered || (err != nil) != c.fail {
 			t.Errorf("%s: %+v, %v", name, record, err)
 		}

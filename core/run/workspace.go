@@ -24,7 +24,8 @@ type Checkout interface {
 	Send(ctx context.Context, box sandbox.Sandbox) error
 
 	// Snapshot stores the work so far on the host, and changes nothing of the
-	// user's. box is nil for a local run, whose files are on the host.
+	// user's. box is nil for a local run, whose files are on the host. For a
+	// remote one nil asks for the last snapshot, and is an error if there is none.
 	Snapshot(ctx context.Context, box sandbox.Sandbox) (Outcome, error)
 
 	// Collect takes a snapshot and then delivers it, all or nothing: as a

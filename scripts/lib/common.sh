@@ -15,7 +15,7 @@ die() {
 
 # need PROGRAM:PACKAGE... installs the package of each missing program, and says so first.
 need() {
-	local pair missing=() root=()
+	local pair missing=() elevate=()
 	for pair; do
 		command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
 	done
@@ -27,20 +27,20 @@ need() {
 	fi
 	if [ "$(id -u)" -ne 0 ]; then
 		command -v sudo >/dev/null || die "please install ${missing[*]}, then run this again"
-		root=(sudo)
+		elevate=(sudo)
 	fi
-	say "Installing ${missing[*]} with the system's package manager${root[*]:+, through sudo}"
+	say "Installing ${missing[*]} with the system's package manager${elevate[*]:+, through sudo}"
 	if command -v apt-get >/dev/null; then
-		"${root[@]}" apt-get update -qq >&2 &&
-			"${root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
+		"${elevate[@]}" apt-get update -qq >&2 &&
+			"${elevate[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}" >/dev/null
 	elif command -v dnf >/dev/null; then
-		"${root[@]}" dnf install -qy "${missing[@]}" >&2
+		"${elevate[@]}" dnf install -qy "${missing[@]}" >&2
 	elif command -v pacman >/dev/null; then
-		"${root[@]}" pacman -S --noconfirm --needed "${missing[@]}" >&2
+		"${elevate[@]}" pacman -S --noconfirm --needed "${missing[@]}" >&2
 	elif command -v zypper >/dev/null; then
-		"${root[@]}" zypper -qn install "${missing[@]}" >&2
+		"${elevate[@]}" zypper -qn install "${missing[@]}" >&2
 	elif command -v apk >/dev/null; then
-		"${root[@]}" apk add -q "${missing[@]}" >&2
+		"${elevate[@]}" apk add -q "${missing[@]}" >&2
 	else
 		false
 	fi || die "could not install ${missing[*]}; install them yourself, then run this again"

@@ -23,6 +23,7 @@ tools_up() {
 		need bwrap:bubblewrap socat:socat busybox:busybox-static /usr/bin/python3:python3
 	fi
 	_install_npm_packages
+	# shellcheck disable=SC2119 # its option is not wanted
 	if [[ $wanted =~ (docker|cli) ]] && [ "$(uname)" = Linux ] && ! docker_up; then
 		[ "${CI:-}" != true ] || die "the Docker tests must run under CI=true"
 		say "The tests that need Docker will be skipped"

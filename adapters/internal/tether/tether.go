@@ -135,6 +135,16 @@ func setupHint(failure string) string {
 // Ended is closed when the link has ended, from either side.
 func (t *Tether) Ended() <-chan struct{} { return t.ended }
 
+// Status implements sandbox.Sandbox.
+func (t *Tether) Status(context.Context) (sandbox.State, error) {
+	select {
+	case <-t.ended:
+		return sandbox.Stopped, nil
+	default:
+		return sandbox.Running, nil
+	}
+}
+
 // Idle reports whether the guest has seen every command end, with all that it started.
 func (t *Tether) Idle() bool { return t.exits.Load() == t.lastExec.Load() }
 

@@ -38,8 +38,7 @@ func wiring() command.Wiring {
 		},
 		BuildImage: func(ctx context.Context, env command.Environment, opts command.ImageOptions, progress io.Writer) error {
 			return newDocker(env).BuildImage(ctx, docker.BuildOptions{
-				Base: opts.Base, GoBase: opts.GoBase, ClaudeVersion: opts.ClaudeVersion,
-				Network: opts.Network, NoCache: opts.NoCache, Untrusted: env.Untrusted,
+				Base: opts.Base, GoBase: opts.GoBase, ClaudeVersion: opts.ClaudeVersion, Network: opts.Network, NoCache: opts.NoCache,
 			}, progress)
 		},
 	}
@@ -68,7 +67,7 @@ func newDocker(env command.Environment) *docker.Provider {
 	return docker.New(docker.Config{
 		Image: settings.Image, Network: settings.Network, MemoryBytes: settings.MemoryBytes, CPUs: settings.CPUs,
 		Host: settings.Host, Context: settings.Context,
-		Home: env.Host.Home, Environ: env.Host.Environ,
+		Home: env.Host.Home, Environ: env.Host.Environ, Untrusted: env.Untrusted,
 		StateDir: filepath.Join(env.Host.StateDir, docker.Name), Executable: env.Host.Executable, Log: env.Log,
 	})
 }

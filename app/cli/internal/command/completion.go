@@ -13,7 +13,7 @@ import (
 // never run the command that is being typed.
 
 const bashScript = `_parallel_cc() {
-  local typed=" ${COMP_WORDS[*]:1:COMP_CWORD-1} " words
+  local typed=" ${COMP_WORDS[*]:1:$((COMP_CWORD - 1))} " words
   COMPREPLY=()
   case "$typed" in
     *" -- "*) return ;;

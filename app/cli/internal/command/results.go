@@ -74,6 +74,16 @@ func (inv *invocation) download(c *cli.Context) error {
 	if inv.output == "" {
 		return advice.New("download needs a folder to copy into", "Add --output DIR.")
 	}
+	folder, err := inv.named(c)
+	if err != nil {
+		return err
+	}
+	if rescued, err := inv.manager().Rescue(c.Context, folder, inv.output); err != nil {
+		return err
+	} else if rescued {
+		return inv.report(outcome{Success: true, ID: folder.ID, Path: inv.output},
+			fmt.Sprintf("The repository is gone, so all the run's files were copied to %s.\n", ui.Path(inv.output)))
+	}
 	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (string, []string, error) {
 		files, err := work.Download(ctx, inv.output)
 		return inv.output, files, err
@@ -107,9 +117,6 @@ func (inv *invocation) kill(c *cli.Context) error {
 	}
 	if !inv.json && !inv.quiet {
 		inv.console.Print(inv.console.Out, ui.Summary(record, inv.console.Palette(inv.console.Out)))
-	}
-	if record.Undelivered && record.Hint == "" {
-		inv.console.Warn(fmt.Sprintf("the work is stored; `parallel-cc apply %s` merges it into the folder", record.ID))
 	}
 	// That the run was cancelled is no news to the one who asked for it.
 	if shown := record; record.Settled && !record.Undelivered {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -28,7 +29,7 @@ func checkVariableName(name string) error {
 func (c *Config) passedVariable(in Input) parser {
 	return func(v value) (parsed, error) {
 		return parsed{v.text, func() {
-			if text, set := lookup(in.Environ, v.text); set {
+			if text, set := hostexec.LookupEnv(in.Environ, v.text); set {
 				c.Env = append(c.Env, v.text+"="+text)
 			} else if v.source == "--env" {
 				c.Notices = append(c.Notices, fmt.Sprintf("--env %s passes nothing, because that variable is not set", v.text))

@@ -1,27 +1,14 @@
 package config
 
 import (
-	"runtime"
-	"slices"
 	"strings"
-)
 
-// lookup finds a variable as a child process would see it.
-func lookup(environ []string, name string) (string, bool) {
-	for _, entry := range slices.Backward(environ) {
-		if len(entry) <= len(name) || entry[len(name)] != '=' {
-			continue
-		}
-		if found := entry[:len(name)]; found == name || runtime.GOOS == "windows" && strings.EqualFold(found, name) {
-			return entry[len(name)+1:], true
-		}
-	}
-	return "", false
-}
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+)
 
 // variable returns a setting's text. A blank variable is the same as an unset one.
 func variable(environ []string, name string) string {
-	text, _ := lookup(environ, name)
+	text, _ := hostexec.LookupEnv(environ, name)
 	return strings.TrimSpace(text)
 }
 

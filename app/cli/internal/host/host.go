@@ -5,11 +5,10 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
-	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
 // Host is where parallel-cc runs. Its paths are absolute.
@@ -41,12 +40,4 @@ func Current() (Host, error) {
 }
 
 // Getenv returns a variable's value, or "".
-func (h Host) Getenv(name string) string {
-	for _, entry := range slices.Backward(h.Environ) {
-		key, value, _ := strings.Cut(entry, "=")
-		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return value
-		}
-	}
-	return ""
-}
+func (h Host) Getenv(name string) string { return hostexec.Getenv(h.Environ, name) }

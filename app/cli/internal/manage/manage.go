@@ -110,14 +110,16 @@ func (m Manager) recover(ctx context.Context, folder store.Folder, record *run.R
 	if err != nil {
 		return err
 	}
-	remains := run.Remains{Record: *record, Provider: provider}
-	switch checkout, err := workspace.Reopen(folder.Dir, m.Host.Environ); {
+	var checkout run.Checkout
+	switch reopened, err := workspace.Reopen(folder.Dir, m.Host.Environ); {
 	case err == nil:
-		remains.Checkout, remains.StoreOnly = checkout, checkout.Remote && !checkout.OnBranch
+		// The folder may have moved on since the run, so nothing goes into it unasked.
+		reopened.SpareFolder()
+		checkout = reopened
 	case !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
-	*record, err = run.Recover(ctx, remains)
+	*record, err = run.Recover(ctx, *record, provider, checkout)
 	return err
 }
 

@@ -58,7 +58,7 @@ func (w *Work) delivered(files []string, err error) ([]string, error) {
 		return files, err
 	}
 	return files, update(w.folder, func(_ *store.Held, record *run.Record) error {
-		record.Undelivered = false
+		record.Undelivered, record.Error, record.Hint = false, "", ""
 		return nil
 	})
 }

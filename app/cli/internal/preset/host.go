@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
 // askTimeout is generous: a cold start of npm or pip on a busy machine takes seconds.
@@ -47,14 +47,7 @@ func isNamed(name, want string) bool {
 	return name == want || runtime.GOOS == "windows" && strings.EqualFold(name, want)
 }
 
-func (h host) getenv(want string) string {
-	for _, entry := range slices.Backward(h.Environ) {
-		if name, value, _ := strings.Cut(entry, "="); isNamed(name, want) {
-			return value
-		}
-	}
-	return ""
-}
+func (h host) getenv(name string) string { return hostexec.Getenv(h.Environ, name) }
 
 // find returns the first of names that is on pathList.
 func (h host) find(pathList string, names ...string) (program string, err error) {

@@ -40,12 +40,7 @@ func out(ctx context.Context, box Remote, from, to string) error {
 	if name == "/" {
 		name = "."
 	}
-	dir = filepath.Clean(dir)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	// Names, and links already there, may be the sandbox's work, so nothing leaves this folder.
-	root, err := os.OpenRoot(dir)
+	root, err := openTarget(filepath.Clean(dir))
 	if err != nil {
 		return err
 	}
@@ -67,6 +62,27 @@ func out(ctx context.Context, box Remote, from, to string) error {
 	err = pipeTar(ctx, box, sandbox.Command{Stdout: w}, `cd "$1" && tar -cf - .`, from)
 	_ = w.Close()
 	return errors.Join(<-unpacked, err)
+}
+
+// Folder copies a local folder that a sandbox has written, with the same care as Out.
+func Folder(from, to string) error {
+	root, err := openTarget(to)
+	if err == nil {
+		defer root.Close()
+		err = pack(from, func(archive io.Reader) error { return unpack(root, ".", archive) })
+	}
+	if err != nil {
+		return advice.Wrap(err, "cannot copy "+from, "Copy what you need from there by hand.")
+	}
+	return nil
+}
+
+// openTarget confines writing to dir: names, and links already there, may be a sandbox's work.
+func openTarget(dir string) (*os.Root, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
+	}
+	return os.OpenRoot(dir)
 }
 
 // writeFile replaces a file only once the new content is whole.

@@ -110,15 +110,27 @@ func in(ctx context.Context, box Remote, from, to string) error {
 		return box.Upload(ctx, to, info.Mode(), source)
 	}
 
+	return pack(from, func(archive io.Reader) error {
+		return pipeTar(ctx, box, sandbox.Command{Stdin: archive}, `mkdir -p "$1" && cd "$1" && tar -xof -`, to)
+	})
+}
+
+// pack calls take with a tar of a local folder, in which links stay links.
+func pack(dir string, take func(io.Reader) error) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
 	archive, w := io.Pipe()
 	packed := make(chan error, 1)
 	go func() {
 		packer := tar.NewWriter(w)
-		err := errors.Join(packer.AddFS(os.DirFS(from)), packer.Close())
+		err := errors.Join(packer.AddFS(root.FS()), packer.Close())
 		w.CloseWithError(err)
 		packed <- err
 	}()
-	err = pipeTar(ctx, box, sandbox.Command{Stdin: archive}, `mkdir -p "$1" && cd "$1" && tar -xof -`, to)
+	err = take(archive)
 	_ = archive.Close()
 	if packErr := <-packed; packErr != nil && !errors.Is(packErr, io.ErrClosedPipe) {
 		return packErr

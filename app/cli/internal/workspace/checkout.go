@@ -1,19 +1,21 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/access"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -29,12 +31,29 @@ type Checkout struct {
 	files sandbox.Files
 	setup gitSetup
 
+	// spare keeps Collect from merging into the user's folder.
+	spare bool
+
 	found  *git.Git
 	opened *vault.Vault
 }
 
 // Local reports whether the run's files are on this machine.
 func (c *Checkout) Local() bool { return !c.Remote }
+
+// SpareFolder makes Collect leave the user's folder alone, and report the work
+// for it as undelivered. Branches are still made.
+func (c *Checkout) SpareFolder() { c.spare = true }
+
+// Orphaned reports whether the user's folder or repository has gone. The stored
+// work builds on its objects, so the work can then no longer be stored.
+func (c *Checkout) Orphaned() bool {
+	_, err := os.Stat(cmp.Or(c.Repo.CommonDir, c.Repo.Root))
+	return !c.inPlace() && errors.Is(err, fs.ErrNotExist)
+}
+
+// CopyDir is the private copy of a local run on a branch.
+func (c *Checkout) CopyDir() string { return c.path(copyDir) }
 
 // Files implements run.Checkout.
 func (c *Checkout) Files() sandbox.Files { return c.files }
@@ -100,6 +119,10 @@ func (c *Checkout) outcome() run.Outcome {
 }
 
 func (c *Checkout) retryLater(err error, what string) error {
+	if c.Orphaned() {
+		return advice.New(pathset.Show(cmp.Or(c.Repo.CommonDir, c.Repo.Root))+" no longer exists",
+			fmt.Sprintf("Put it back and run `parallel-cc kill %[1]s`, or rescue all the run's files with `parallel-cc download %[1]s --output DIR`.", c.Run))
+	}
 	return advice.Wrap(err, what, fmt.Sprintf("Mend the cause, such as a full disk, then try again with `parallel-cc kill %s`.", c.Run))
 }
 
@@ -141,7 +164,7 @@ func (c *Checkout) Release(ctx context.Context) error {
 	if markErr := os.WriteFile(c.path(releasedFile), nil, 0o600); markErr != nil {
 		err = errors.Join(err, markErr)
 	} else if c.Tracked || c.opened != nil {
-		err = errors.Join(err, safefs.RemoveAll(c.path(copyDir)), vault.Tidy(c.path(vaultDir)))
+		err = errors.Join(err, hostfs.RemoveAll(c.path(copyDir)), vault.Tidy(c.path(vaultDir)))
 	}
 	if _, gone := os.Lstat(c.dir); err != nil && gone == nil {
 		return c.retryLater(err, "cannot clean up after the run")

@@ -9,11 +9,12 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -135,7 +136,7 @@ func (c *Checkout) scanCopy(ctx context.Context, v *vault.Vault, head string) (s
 	skip := func(path string, _ bool) bool { return leftOut.Covers(path) }
 	unread, err := index.Scan(ctx, skip)
 	if len(unread) > 0 {
-		if err := safefs.OpenUp(c.workDir()); err != nil {
+		if err := hostfs.OpenUp(c.workDir()); err != nil {
 			return "", err
 		}
 		if unread, err = index.Scan(ctx, skip); len(unread) > 0 {

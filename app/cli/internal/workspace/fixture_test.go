@@ -21,8 +21,8 @@ import (
 	"github.com/matryer/is"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -48,7 +48,7 @@ func newFolder(tb testing.TB) *project {
 	top := must(filepath.EvalSymlinks(tb.TempDir()))
 	p := &project{tb: tb, top: top, root: top + "/project", home: top + "/home", states: top + "/home/.parallel-cc"}
 	p.environ = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.home, "GIT_CONFIG_NOSYSTEM=1", "TOP=" + top}
-	tb.Cleanup(func() { p.check(safefs.RemoveAll(top)) })
+	tb.Cleanup(func() { p.check(hostfs.RemoveAll(top)) })
 	p.shIn(top, `mkdir -p project home/.parallel-cc
 		printf '[user]\nname = Test Author\nemail = author@example.test\n[init]\ndefaultBranch = main\n' >home/.gitconfig
 		printf '[protocol "file"]\nallow = always\n[gc]\nauto = 0\n' >>home/.gitconfig`)

@@ -56,6 +56,10 @@ func (c *Checkout) bringHome(ctx context.Context, out *run.Outcome) error {
 	if err != nil {
 		return err
 	}
+	if c.spare && tree != cmp.Or(c.Delivered, c.Base) {
+		out.Undelivered = advice.New("the work is stored, and not in your folder yet", c.howToGet())
+		return nil
+	}
 	_, conflicts, err := c.merge(ctx, v, tree)
 	if err != nil {
 		return err

@@ -8,12 +8,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/access"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/protect"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -80,11 +80,6 @@ func (p *preparation) confine(ctx context.Context, needs sandbox.Files, root str
 	}
 	p.Denied = access.Paths(p.DenyWrite)
 	needs.ReadOnly = append(needs.ReadOnly, p.Watch.ReadOnly()...)
-	for _, path := range p.opts.Readable {
-		if t := trail.Follow(realPath(path)); t.Info != nil {
-			needs.Readable = append(needs.Readable, t.Path)
-		}
-	}
 	p.files = p.plan.Files(needs)
 	return nil
 }

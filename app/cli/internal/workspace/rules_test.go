@@ -131,14 +131,14 @@ func TestRulesBecomePaths(t *testing.T) {
 func TestRulesCoverTheOriginalAndTheCopy(t *testing.T) {
 	t.Parallel()
 	is := is.New(t)
-	p := newRepo(t, "mkdir .vscode; touch .vscode/a; git add .; git commit -qm editor; rm gone.txt; touch .env ../agent")
-	opts := workspace.Options{Readable: []string{p.top + "/agent"},
+	p := newRepo(t, "mkdir .vscode; touch .vscode/a; git add .; git commit -qm editor; rm gone.txt; touch .env")
+	opts := workspace.Options{
 		Rules: policy.Filesystem{AllowWrite: p.rules("src"), DenyWrite: p.rules("tool.sh"), DenyRead: p.rules("*.txt", ".env")}}
 	j := p.start(localCopy(), opts)
 	const inCopy = "/home/.parallel-cc/runs/r1/copy"
 	is.Equal(p.short([]string{j.Files().Workspace}), inCopy)
 	is.Equal(p.short(j.Files().Writable), "")
-	is.Equal(p.short(j.Files().Readable), "/agent .git/objects")
+	is.Equal(p.short(j.Files().Readable), ".git/objects")
 	is.Equal(j.readOnly(), inCopy+"/tool.sh")
 	is.Equal(p.short(j.Files().Hidden), "/home/.parallel-cc "+inCopy+"/gone.txt "+inCopy+"/old.txt .env old.txt")
 

@@ -11,13 +11,14 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/remote"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -49,8 +50,8 @@ func (p *preparation) readConfig(ctx context.Context) error {
 	}
 	config := p.config
 	p.Author = vault.Author{
-		Name:  identity(p.opts.GitUser, git.Getenv(p.environ, "GIT_AUTHOR_NAME"), config.Get("user.name"), "parallel-cc"),
-		Email: identity(p.opts.GitEmail, git.Getenv(p.environ, "GIT_AUTHOR_EMAIL"), config.Get("user.email"), "parallel-cc@localhost"),
+		Name:  identity(p.opts.GitUser, hostexec.Getenv(p.environ, "GIT_AUTHOR_NAME"), config.Get("user.name"), "parallel-cc"),
+		Email: identity(p.opts.GitEmail, hostexec.Getenv(p.environ, "GIT_AUTHOR_EMAIL"), config.Get("user.email"), "parallel-cc@localhost"),
 	}
 	p.Vault = vault.Settings{Format: config.Get("extensions.objectformat"), Config: config.Pick(
 		"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode")}
@@ -177,7 +178,11 @@ func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	return c.peer(v, box).Send(ctx, c.Branch, c.Subdir)
+	if err := c.peer(v, box).Send(ctx, c.Branch, c.Subdir); err != nil {
+		return err
+	}
+	c.Unsent = false
+	return c.save()
 }
 
 func (c *Checkout) peer(v *vault.Vault, box sandbox.Sandbox) remote.Peer {

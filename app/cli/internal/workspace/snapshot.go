@@ -12,15 +12,15 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/access"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/protect"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // snapshot stores the work so far as c.Result.
 func (c *Checkout) snapshot(ctx context.Context, box sandbox.Sandbox) error {
-	if !c.Tracked || c.released() {
+	if !c.Tracked || c.Unsent || c.released() {
 		return nil
 	}
 	if c.Remote && box == nil {
@@ -75,7 +75,7 @@ func (c *Checkout) snapshotInPlace(ctx context.Context, v *vault.Vault) (result,
 
 func (c *Checkout) snapshotCopy(ctx context.Context, v *vault.Vault) (result, error) {
 	if info, err := os.Stat(c.workDir()); err == nil && info.Mode()&0o700 != 0o700 {
-		if err := safefs.OpenUp(c.workDir()); err != nil {
+		if err := hostfs.OpenUp(c.workDir()); err != nil {
 			return result{}, err
 		}
 	}
@@ -84,7 +84,7 @@ func (c *Checkout) snapshotCopy(ctx context.Context, v *vault.Vault) (result, er
 		return result{}, err
 	}
 	defer root.Close()
-	if err := safefs.OpenUp(filepath.Join(c.workDir(), ".git")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := hostfs.OpenUp(filepath.Join(c.workDir(), ".git")); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return result{}, err
 	}
 	var objects *vault.Quarantine

@@ -156,6 +156,7 @@ func (p *preparation) prepareRemote(ctx context.Context) error {
 		if p.Sent, err = v.Commit(ctx, tree, "", "Files at the start of the run", p.Author); err != nil {
 			return err
 		}
+		p.Unsent = true
 		return p.save()
 	})
 }

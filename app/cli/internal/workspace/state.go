@@ -15,6 +15,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -70,6 +71,8 @@ type state struct {
 	Head  string `json:"head,omitempty"`
 	Start string `json:"start,omitempty"`
 	Sent  string `json:"sent,omitempty"`
+	// Unsent is set until a remote sandbox has all its files. Before that, what it lacks is no deletion.
+	Unsent bool `json:"unsent,omitempty"`
 	// Base is the tree of the files that the command found.
 	Base string `json:"base,omitempty"`
 	// Known are the user's refs that a private copy has.
@@ -147,7 +150,7 @@ func withLock(ctx context.Context, path string, do func() error) error {
 func (c *Checkout) erase() error {
 	var err error
 	for _, name := range []string{stateFile, releasedFile, vaultDir, copyDir} {
-		err = errors.Join(err, safefs.RemoveAll(c.path(name)))
+		err = errors.Join(err, hostfs.RemoveAll(c.path(name)))
 	}
 	c.opened = nil
 	return err

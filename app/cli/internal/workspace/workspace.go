@@ -32,8 +32,6 @@ type Options struct {
 	Rules   policy.Filesystem
 	// ConfigFiles are the parallel-cc settings in use. They stay read-only whatever the rules say.
 	ConfigFiles []string
-	// Readable are further host paths to reopen, such as the agent's program.
-	Readable []string
 	// Branch is "" to work in place, "auto", or a name.
 	Branch string
 	// Title is untrusted text for the branch's name and the last commit's message.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -65,11 +65,11 @@ func credentialStores(home string, environ []string) []string {
 		{"Library/Application Support", "", inSupport},
 	} {
 		addBelow(filepath.Join(home, group.usual), strings.Fields(group.names)...)
-		addBelow(git.Getenv(environ, group.variable), strings.Fields(group.names)...)
+		addBelow(hostexec.Getenv(environ, group.variable), strings.Fields(group.names)...)
 	}
 	addBelow(filepath.Join(home, "Library/Application Support"), "Microsoft Edge")
 	for variable := range strings.FieldsSeq(storeVariables) {
-		for _, store := range filepath.SplitList(git.Getenv(environ, variable)) {
+		for _, store := range filepath.SplitList(hostexec.Getenv(environ, variable)) {
 			if filepath.IsAbs(store) {
 				add(trail.Follow(store))
 			}

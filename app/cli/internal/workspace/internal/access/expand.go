@@ -10,8 +10,8 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 

@@ -4,8 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )

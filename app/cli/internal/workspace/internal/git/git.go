@@ -8,14 +8,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
 // Git is a way to run git. Its methods return changed copies.
@@ -29,7 +28,7 @@ type Git struct {
 // Find returns the host's git, taken from none of the writable folders. Of the
 // user's GIT_ variables it keeps only those that give configuration.
 func Find(environ, writable []string) (Git, error) {
-	pathList := Getenv(environ, "PATH")
+	pathList := hostexec.Getenv(environ, "PATH")
 	program, err := hostexec.Find("git", pathList, writable)
 	if err != nil {
 		return Git{}, advice.Wrap(err, "git is needed on the host", "Install git 2.38 or later, in a folder on PATH that the sandbox cannot write.")
@@ -41,17 +40,6 @@ func Find(environ, writable []string) (Git, error) {
 		"PATH="+hostexec.SafePath(pathList, writable), "LC_ALL=C", "GIT_ALLOW_PROTOCOL=none",
 		"GIT_OPTIONAL_LOCKS=0", "GIT_NO_REPLACE_OBJECTS=1", "GIT_TERMINAL_PROMPT=0",
 	), nil
-}
-
-// Getenv returns the value that environ gives name.
-func Getenv(environ []string, name string) string {
-	for _, entry := range slices.Backward(environ) {
-		key, value, _ := strings.Cut(entry, "=")
-		if key == name || runtime.GOOS == "windows" && strings.EqualFold(key, name) {
-			return value
-		}
-	}
-	return ""
 }
 
 // WithEnv adds NAME=VALUE entries to the environment.

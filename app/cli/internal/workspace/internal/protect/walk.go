@@ -3,9 +3,9 @@ package protect
 import (
 	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 )
 
 // Gitlinks returns the slash-separated paths that a repository's index names as submodules.

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 

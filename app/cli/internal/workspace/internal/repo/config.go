@@ -9,6 +9,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
 // Config is git configuration, weakest setting first.
@@ -26,7 +27,7 @@ const maxIncludeDepth = 10
 
 // UserConfig reads the system's and the user's files.
 func UserConfig(home string, environ []string) Config {
-	env := func(name string) string { return git.Getenv(environ, name) }
+	env := func(name string) string { return hostexec.Getenv(environ, name) }
 	c := Config{Home: home, Unsure: env("GIT_CONFIG_COUNT") != "" || env("GIT_CONFIG_PARAMETERS") != ""}
 	if !IsTrue(env("GIT_CONFIG_NOSYSTEM")) {
 		c = c.With(cmp.Or(env("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
@@ -39,7 +40,7 @@ func UserConfig(home string, environ []string) Config {
 
 // ConfigHome returns git's folder under XDG_CONFIG_HOME.
 func ConfigHome(home string, environ []string) string {
-	return filepath.Join(cmp.Or(git.Getenv(environ, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
+	return filepath.Join(cmp.Or(hostexec.Getenv(environ, "XDG_CONFIG_HOME"), filepath.Join(home, ".config")), "git")
 }
 
 // WithRepo adds a repository's own files.

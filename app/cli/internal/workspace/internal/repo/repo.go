@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/hostexec/trail"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 )
 
 // Repo is a working tree with its git folders. No path has a link in it.

@@ -16,6 +16,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
 )
 
 // Settings are fixed when a vault is made. They are stored as JSON.
@@ -136,7 +137,7 @@ func Tidy(dir string) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		if name := entry.Name(); strings.HasPrefix(name, tempPrefix) || strings.HasPrefix(name, "sharedindex.") || name == baseIndex {
-			err = errors.Join(err, safefs.RemoveAll(filepath.Join(dir, name)))
+			err = errors.Join(err, hostfs.RemoveAll(filepath.Join(dir, name)))
 		}
 	}
 	return err
