@@ -61,10 +61,10 @@ func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string) ([]byte, error
 			return nil, advice.New(fmt.Sprintf("srt cannot apply a rule to the path %q", m.Path),
 				"Rename it so that it is UTF-8 without * ? [ or ], or use --engine bwrap or --provider docker.")
 		}
-		switch {
-		case m.Access == mounts.Hide:
+		switch m.Access {
+		case mounts.Hide:
 			rules.DenyRead = append(rules.DenyRead, m.Path)
-		case m.Access == mounts.Write:
+		case mounts.Write:
 			rules.AllowWrite = append(rules.AllowWrite, m.Path)
 			coversSharedTemp = coversSharedTemp || policy.Within(m.Path, srtSharedTemp) || policy.Within(srtSharedTemp, m.Path)
 		}

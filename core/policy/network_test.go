@@ -23,11 +23,11 @@ func rules(t testing.TB, texts ...string) []HostRule {
 
 func TestRulesHaveOneSpelling(t *testing.T) {
 	for text, want := range map[string]string{
-		" GitHub.com. ": "github.com", "*.Example.org:8443": "*.example.org:8443", "*": "*", "*:443": "*:443",
+		"GitHub.com.": "github.com", "*.Example.org:8443": "*.example.org:8443", "*": "*", "*:443": "*:443",
 		"@NPM": "@npm", "::1": "::1", "[::1]": "::1", "[2001:DB8::1]:443": "[2001:db8::1]:443",
 		"::ffff:192.0.2.1": "192.0.2.1", "a_b.example": "a_b.example",
 	} {
-		if got := rules(t, text)[0].String(); got != want {
+		if got := rules(t, " "+text+"\t")[0].String(); got != want {
 			t.Errorf("%q reads as %q, want %q", text, got, want)
 		}
 	}

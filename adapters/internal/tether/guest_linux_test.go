@@ -43,8 +43,8 @@ func TestMain(m *testing.M) {
 
 // probeSystemCalls names each call that succeeds.
 func probeSystemCalls() {
-	call := func(trap, a, b, c uintptr) error {
-		_, _, errno := unix.Syscall(trap, a, b, c)
+	call := func(trap, a, b uintptr) error {
+		_, _, errno := unix.Syscall(trap, a, b, 0)
 		// A call that got as far as checking its arguments was not filtered.
 		if errno == unix.EPERM || errno == unix.ENOSYS {
 			return errno
@@ -59,13 +59,13 @@ func probeSystemCalls() {
 		ok   bool
 	}{
 		{"socketpair", pairErr == nil},
-		{"inet", call(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_STREAM, 0) == nil},
-		{"unix", call(unix.SYS_SOCKET, unix.AF_UNIX, unix.SOCK_STREAM, 0) == nil},
-		{"vsock", call(unix.SYS_SOCKET, unix.AF_VSOCK, unix.SOCK_STREAM, 0) == nil},
+		{"inet", call(unix.SYS_SOCKET, unix.AF_INET, unix.SOCK_STREAM) == nil},
+		{"unix", call(unix.SYS_SOCKET, unix.AF_UNIX, unix.SOCK_STREAM) == nil},
+		{"vsock", call(unix.SYS_SOCKET, unix.AF_VSOCK, unix.SOCK_STREAM) == nil},
 		{"tiocsti", pushed != unix.EPERM},
-		{"userns", call(unix.SYS_UNSHARE, unix.CLONE_NEWUSER, 0, 0) == nil},
-		{"clone3", call(unix.SYS_CLONE3, 0, 0, 0) == nil},
-		{"io_uring", call(unix.SYS_IO_URING_ENTER, 0, 0, 0) == nil},
+		{"userns", call(unix.SYS_UNSHARE, unix.CLONE_NEWUSER, 0) == nil},
+		{"clone3", call(unix.SYS_CLONE3, 0, 0) == nil},
+		{"io_uring", call(unix.SYS_IO_URING_ENTER, 0, 0) == nil},
 	} {
 		if probe.ok {
 			fmt.Print(probe.name, " ")

@@ -22,19 +22,17 @@ type line struct {
 
 // canonical is the line in the order that urfave/cli needs.
 func (l line) canonical() []string {
-	args := []string{programName}
-	for _, command := range l.path {
-		args = append(args, command.Name)
-	}
-	return slices.Concat(args, l.flags, []string{"--"}, l.operands)
+	return slices.Concat(words(l.path), l.flags, []string{"--"}, l.operands)
 }
 
-func commandName(path []*cli.Command) string {
-	name := programName
+func commandName(path []*cli.Command) string { return strings.Join(words(path), " ") }
+
+func words(path []*cli.Command) []string {
+	names := []string{programName}
 	for _, command := range path {
-		name += " " + command.Name
+		names = append(names, command.Name)
 	}
-	return name
+	return names
 }
 
 func usageError(path []*cli.Command, what string) error {

@@ -69,16 +69,16 @@ type invocation struct {
 	host host.Host
 }
 
-// exitStatus ends the process with nothing more to say.
-type exitStatus int
+// exitError ends the process with nothing more to say.
+type exitError int
 
-func (e exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
+func (e exitError) Error() string { return fmt.Sprintf("exit status %d", int(e)) }
 
 func exitWith(code int) error {
 	if code == 0 {
 		return nil
 	}
-	return exitStatus(code)
+	return exitError(code)
 }
 
 // Main carries out a command line, and returns the exit status.
@@ -90,7 +90,7 @@ func Main(args []string, wiring Wiring) int {
 		signals: make(chan sandbox.Signal, 8),
 	}
 	err := inv.dispatch(context.Background())
-	if status, ok := errors.AsType[exitStatus](err); ok {
+	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
 	}
 	if err == nil {

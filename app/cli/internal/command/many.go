@@ -45,7 +45,7 @@ func (inv *invocation) runMany(ctx context.Context, launcher *launch.Launcher, r
 		}
 	}
 	if reportErr == nil && !result.Success {
-		return exitStatus(1)
+		return exitError(1)
 	}
 	return reportErr
 }

@@ -118,7 +118,7 @@ func (inv *invocation) doctor(c *cli.Context) error {
 	}
 	if err == nil && !document.Success {
 		inv.console.Problem("no provider works here", "Apply one of the remedies above.")
-		return exitStatus(1)
+		return exitError(1)
 	}
 	return err
 }

@@ -131,7 +131,7 @@ func (inv *invocation) kill(c *cli.Context) error {
 		}
 	}
 	if !record.Settled {
-		return exitStatus(run.ExitFailure)
+		return exitError(run.ExitFailure)
 	}
 	return nil
 }

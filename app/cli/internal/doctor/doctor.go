@@ -52,7 +52,9 @@ func Examine(ctx context.Context, s Subject) Findings {
 		func() sandbox.Health {
 			return s.program(ctx, "git", "git", "Install git; --branch and change tracking need it.", "--version")
 		},
-		func() sandbox.Health { return s.program(ctx, "Claude Code", agent.Program, agent.InstallHint, "--version") },
+		func() sandbox.Health {
+			return s.program(ctx, "Claude Code", agent.Program, agent.InstallHint, "--version")
+		},
 		s.credential,
 	}
 	if runtime.GOOS == "windows" {

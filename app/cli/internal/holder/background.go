@@ -12,7 +12,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// Arg, before the user's own arguments, makes parallel-cc the holder of what they describe.
+// Arg goes before the user's own arguments, and makes parallel-cc the holder of what they describe.
 const Arg = "__hold"
 
 // Brief is what a background holder cannot get from its arguments.
