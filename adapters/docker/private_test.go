@@ -71,7 +71,11 @@ func newRegistry(t *testing.T, files []byte) string {
 			return
 		}
 		if strings.HasPrefix(path, "/v2/stalls/blobs/") {
-			<-request.Context().Done()
+			// The engine may ask again while the server closes.
+			select {
+			case <-request.Context().Done():
+			case <-t.Context().Done():
+			}
 			return
 		}
 		if strings.Contains(path, "/manifests/") {
