@@ -120,9 +120,9 @@ func TestTheUsersOwnEditIsNeverOverwritten(t *testing.T) {
 
 func TestAConflictWithACloudRunKeepsBothVersions(t *testing.T) {
 	each(t, []string{"e2b"}, func(w *world) {
-		p := w.start(script("echo theirs >README; echo x >new; echo ready; until test -e ~/go; do sleep 0.05; done")...).await("ready")
+		p := w.start(script("echo theirs >README; echo x >new; echo ready; until test -e ~/flag; do sleep 0.05; done")...).await("ready")
 		w.write("README", "mine\n")
-		w.start("exec", "last", "--", "sh", "-c", "touch ~/go").wait()
+		w.start("exec", "last", "--", "sh", "-c", "touch ~/flag").wait()
 		w.contains(p.exits(run.ExitFailure).stderr.String(), "README", "parallel-cc download")
 		w.is.Equal(w.read("README")+w.read("new"), "mine\nabsent")
 

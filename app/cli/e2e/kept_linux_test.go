@@ -103,13 +103,13 @@ func TestNoCleanup(t *testing.T) {
 
 func TestADetachedRunSurvivesItsTerminal(t *testing.T) {
 	each(t, everyProvider, func(w *world) {
-		p := w.onTerminal(script(`seq 3; echo err >&2; until test -e ~/go; do sleep 0.05; done; echo x >work; echo last`, "--detach", "--branch", "away", "--quiet")...).exits(0)
+		p := w.onTerminal(script(`seq 3; echo err >&2; until test -e ~/flag; do sleep 0.05; done; echo x >work; echo last`, "--detach", "--branch", "away", "--quiet")...).exits(0)
 		w.is.NoErr(p.terminal.Close())
 		id := strings.TrimSpace(p.stdout.String())
 		w.awaitStatus(id, run.Running)
 
 		follower := w.start("logs", id, "--follow").await("err")
-		w.start(in(id, "touch ~/go")...).wait()
+		w.start(in(id, "touch ~/flag")...).wait()
 		w.contains(follower.exits(0).stdout.String(), "1\n2\n3\n", "last\n")
 		w.is.Equal(w.ok("logs", "--lines", "1", "--session-id", id), "last\n")
 		w.contains(w.ok("logs", id, "--json"), `last\n"`)
