@@ -14,7 +14,7 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire/mux"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -98,7 +98,7 @@ func (l *launch) start(ctx context.Context) error {
 		if err := l.run(ctx); err != nil {
 			return l.explain(err)
 		}
-		link, err := wire.HolderMux(l.stream)
+		link, err := mux.Holder(l.stream)
 		if err != nil {
 			return err
 		}

@@ -7,5 +7,5 @@ import "embed"
 // GuestSource returns the files from which an image builds ./cmd/guest.
 func GuestSource() embed.FS { return guestSource }
 
-//go:embed go.mod go.sum cmd/guest/*.go guest/*.go procfs/*.go wire/*.go
+//go:embed go.mod go.sum cmd/guest/*.go guest/*.go guest/early/*.go procfs/*.go wire/*.go wire/mux/*.go
 var guestSource embed.FS

@@ -10,7 +10,6 @@ require (
 
 require (
 	github.com/creack/pty v1.1.24 // indirect
-	github.com/hashicorp/yamux v0.1.2 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 )
 

@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"runtime"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	_ "github.com/parallel-cc/parallel-cc/adapters/internal/guest/early" // see Config.Executable
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -37,7 +37,8 @@ type Config struct {
 	Untrusted []string
 	// StateDir holds a private folder for each sandbox.
 	StateDir string
-	// Executable is a program that calls Guest first of all.
+	// Executable is any program that imports this package. Started inside a
+	// sandbox, it serves as its first process and never reaches main.
 	Executable string
 	// Log may be nil.
 	Log *slog.Logger
@@ -57,14 +58,6 @@ func New(config Config) *Provider {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
 	return &Provider{config: config, goos: runtime.GOOS}
-}
-
-// Guest runs the sandbox's first process, if that is what this one was started as.
-func Guest(args []string) (exit int, ok bool) {
-	if !guest.Invoked(args) {
-		return 0, false
-	}
-	return guest.Main(args), true
 }
 
 // Name implements sandbox.Provider.

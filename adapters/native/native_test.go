@@ -166,8 +166,3 @@ func TestHomeIsOnDiskOnlyWhereTmpIsShared(t *testing.T) {
 	is.NoErr(err)
 	is.True(layout.Home != privateHome && policy.Within(layout.Home, v.files.Writable[1]))
 }
-
-func TestOnlyTheGuestsArgumentMakesAGuest(t *testing.T) {
-	_, ok := Guest([]string{"parallel-cc", "run"})
-	is.New(t).True(!ok)
-}

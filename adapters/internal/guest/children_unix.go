@@ -28,11 +28,14 @@ type child struct {
 
 func newChildren() *children {
 	c := &children{running: map[int]*child{}}
-	signals := make(chan os.Signal, 8)
-	// Catching the others keeps a stray "kill" from ending the sandbox, and
-	// gives commands default handling even where the holder ignores them.
-	signal.Notify(signals, syscall.SIGCHLD, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+	// Catching signals takes a while, so the guest sets up meanwhile. Nothing starts before.
+	c.mu.Lock()
 	go func() {
+		signals := make(chan os.Signal, 8)
+		// Catching the others keeps a stray "kill" from ending the sandbox, and
+		// gives commands default handling even where the holder ignores them.
+		signal.Notify(signals, syscall.SIGCHLD, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE)
+		c.mu.Unlock()
 		for range signals {
 			c.mu.Lock()
 			c.reap()

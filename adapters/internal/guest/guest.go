@@ -12,7 +12,5 @@ const (
 	StreamArg = "__guest-stream"
 )
 
-// Invoked reports whether a program with these os.Args is meant to be the guest.
-func Invoked(args []string) bool {
-	return len(args) == 2 && (args[1] == SocketArg || args[1] == StreamArg)
-}
+// Invoked reports whether a program with these os.Args is meant to be the guest that arg stands for.
+func Invoked(args []string, arg string) bool { return len(args) == 2 && args[1] == arg }

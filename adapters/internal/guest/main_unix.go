@@ -11,8 +11,8 @@ import (
 )
 
 // Main serves the holder until the link closes, and returns the exit status.
-func Main(args []string) int {
-	link, err := openLink(args[1])
+func Main(open func() (wire.Link, error)) int {
+	link, err := open()
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "guest: no link to the holder:", err)
 		return 1
@@ -27,16 +27,6 @@ func Main(args []string) int {
 	}
 	g.serve()
 	return 0
-}
-
-func openLink(arg string) (wire.Link, error) {
-	if arg == SocketArg {
-		return wire.GuestSocket(os.Stdin)
-	}
-	return wire.GuestMux(struct {
-		io.Reader
-		io.WriteCloser
-	}{os.Stdin, os.Stdout})
 }
 
 type guest struct {

@@ -3,10 +3,12 @@ package guest
 import (
 	"fmt"
 	"os"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 )
 
 // Main reports that a guest cannot run here: sandboxes are never Windows machines.
-func Main([]string) int {
+func Main(func() (wire.Link, error)) int {
 	fmt.Fprintln(os.Stderr, "the guest does not run on Windows")
 	return 1
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire/mux"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -32,8 +33,10 @@ const probeArg = "probe-system-calls"
 
 func TestMain(m *testing.M) {
 	switch {
-	case guest.Invoked(os.Args):
-		os.Exit(guest.Main(os.Args))
+	case guest.Invoked(os.Args, guest.SocketArg):
+		os.Exit(guest.Main(wire.GuestSocket))
+	case guest.Invoked(os.Args, guest.StreamArg):
+		os.Exit(guest.Main(mux.Guest))
 	case len(os.Args) == 2 && os.Args[1] == probeArg:
 		probeSystemCalls()
 	default:
@@ -101,7 +104,7 @@ func connect(t *testing.T, arg string, spec sandbox.Spec, shared bool) (*bench, 
 		b.is.NoErr(errors.Join(pairErr, link.Close(), theirs.Close()))
 		theirs = os.NewFile(uintptr(fds[0]), "guest")
 		b.guest.Stdout = theirs
-		link, err = wire.HolderMux(os.NewFile(uintptr(fds[1]), "holder"))
+		link, err = mux.Holder(os.NewFile(uintptr(fds[1]), "holder"))
 	}
 	b.guest.Stdin = theirs
 	b.is.NoErr(errors.Join(err, b.guest.Start(), theirs.Close()))

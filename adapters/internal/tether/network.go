@@ -3,7 +3,9 @@ package tether
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
+	"os"
 	"slices"
 	"time"
 
@@ -22,7 +24,7 @@ func (t *Tether) serveGuest(gateway sandbox.Gateway, token string, hostPorts []p
 		if err != nil {
 			return
 		}
-		conn, isConn := stream.(net.Conn)
+		conn, isConn := asConn(stream)
 		switch port := policy.Port(h.ID); {
 		case isConn && h.Kind == wire.KindProxy:
 			go gateway.Proxy(conn, token)
@@ -30,8 +32,22 @@ func (t *Tether) serveGuest(gateway sandbox.Gateway, token string, hostPorts []p
 			go gateway.HostPort(conn, port)
 		default:
 			_ = stream.Close()
+			if isConn {
+				_ = conn.Close()
+			}
 		}
 	}
+}
+
+// asConn makes a passed socket a *net.TCPConn, between two of which the kernel can splice.
+func asConn(stream io.Closer) (net.Conn, bool) {
+	if socket, ok := stream.(interface{ Unwrap() *os.File }); ok {
+		defer stream.Close()
+		conn, err := net.FileConn(socket.Unwrap())
+		return conn, err == nil
+	}
+	conn, ok := stream.(net.Conn)
+	return conn, ok
 }
 
 func (t *Tether) publish(ports []policy.Port) error {

@@ -2,13 +2,12 @@
 //
 // A link carries many streams, each opened with a Header. The guest and what
 // it imports do not use core, so that an image can build it from this module
-// alone.
+// alone. Nor do they use package net: see package early.
 package wire
 
 import (
 	"encoding/binary"
 	"io"
-	"net"
 )
 
 // Kind says what a stream is for.
@@ -48,19 +47,22 @@ type Header struct {
 	ID   uint32
 }
 
-const headerSize = 5
+// HeaderSize is the length of an encoded Header.
+const HeaderSize = 5
 
-func (h Header) encode() []byte {
+// Encode returns the header as it travels.
+func (h Header) Encode() []byte {
 	return binary.BigEndian.AppendUint32([]byte{byte(h.Kind)}, h.ID)
 }
 
-func decodeHeader(b [headerSize]byte) Header {
+// DecodeHeader is the inverse of Encode.
+func DecodeHeader(b [HeaderSize]byte) Header {
 	return Header{Kind: Kind(b[0]), ID: binary.BigEndian.Uint32(b[1:])}
 }
 
 // Conn is a stream whose two directions end separately.
 type Conn interface {
-	net.Conn
+	io.ReadWriteCloser
 	CloseWrite() error
 }
 
@@ -74,8 +76,8 @@ type Link interface {
 	// Conn, or an *os.File for a command to use as it is.
 	Accept() (Header, io.ReadWriteCloser, error)
 
-	// Hand gives a connection to the peer, and closes it on this side.
-	Hand(h Header, conn *net.TCPConn)
+	// Hand gives an accepted connection to the peer, and closes it on this side.
+	Hand(h Header, conn Conn)
 
 	// Input starts a stream that is fed from r. Call stop once the command has ended.
 	Input(h Header, r io.Reader) (stop func(), err error)

@@ -20,10 +20,8 @@ import (
 var version string
 
 func main() {
-	for _, guest := range []func([]string) (int, bool){native.Guest, docker.Guest} {
-		if exit, ok := guest(os.Args); ok {
-			os.Exit(exit)
-		}
+	if exit, ok := docker.Guest(os.Args); ok {
+		os.Exit(exit)
 	}
 	os.Exit(command.Main(os.Args[1:], wiring()))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agent"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
@@ -14,13 +15,16 @@ import (
 )
 
 func (inv *invocation) runInForeground(ctx context.Context, launcher *launch.Launcher, task launch.Task) error {
-	inv.catchSignals()
+	// This takes a while, and need only be done before anything of the user's starts.
+	var catching sync.WaitGroup
+	catching.Go(inv.catchSignals)
 	r, err := launcher.Begin(task, inv.notify)
 	if err != nil {
 		return err
 	}
 	inv.onSignal(r.Signal)
-	if r.Open() == nil && r.SetUp(inv.console.Err) == nil {
+	err = r.Open()
+	if catching.Wait(); err == nil && r.SetUp(inv.console.Err) == nil {
 		err := inv.watch(task, func(streams sandbox.Command) error {
 			r.Execute(ctx, streams)
 			return nil

@@ -74,9 +74,10 @@ func (m Manager) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 func (m Manager) isDue(ctx context.Context, folder store.Folder, opts PruneOptions) (bool, error) {
 	record, err := folder.Load()
 	if errors.Is(err, fs.ErrNotExist) {
-		// A run that is starting has its folder a moment before its lock.
+		// A run that is starting has its folder a moment before its lock, and nothing else in it.
+		entries, _ := os.ReadDir(folder.Dir)
 		info, err := os.Stat(folder.Dir)
-		return err == nil && time.Since(info.ModTime()) > time.Minute, nil
+		return err == nil && (len(entries) > 1 || time.Since(info.ModTime()) > time.Minute), nil
 	}
 	if err == nil && !opts.DryRun {
 		record, err = m.settle(ctx, folder, func(line string) { m.Warn(fmt.Sprintf("run %s: %s", folder.ID, line)) })

@@ -1,19 +1,23 @@
-package wire
+// Package mux is the link that carries every stream over one byte stream.
+package mux
 
 import (
 	"errors"
 	"io"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 )
 
 // kindAbandon tells the peer that nobody reads stream ID any more. yamux has
 // only a half-close, so without it a writer would never get its broken pipe.
-const kindAbandon Kind = 255
+const kindAbandon wire.Kind = 255
 
 // muxLink carries every stream over one byte stream, such as a container's
 // standard input and output.
@@ -24,14 +28,17 @@ type muxLink struct {
 	streams map[uint32]*muxConn
 }
 
-// HolderMux returns the holder's end of a link over conn.
-func HolderMux(conn io.ReadWriteCloser) (Link, error) {
+// Holder returns the holder's end of a link over conn.
+func Holder(conn io.ReadWriteCloser) (wire.Link, error) {
 	return newMuxLink(yamux.Client(conn, muxConfig()))
 }
 
-// GuestMux returns the guest's end of a link over conn.
-func GuestMux(conn io.ReadWriteCloser) (Link, error) {
-	return newMuxLink(yamux.Server(conn, muxConfig()))
+// Guest returns the guest's end of a link over its standard input and output.
+func Guest() (wire.Link, error) {
+	return newMuxLink(yamux.Server(struct {
+		io.Reader
+		io.WriteCloser
+	}{os.Stdin, os.Stdout}, muxConfig()))
 }
 
 func muxConfig() *yamux.Config {
@@ -45,7 +52,7 @@ func muxConfig() *yamux.Config {
 	return config
 }
 
-func newMuxLink(session *yamux.Session, err error) (Link, error) {
+func newMuxLink(session *yamux.Session, err error) (wire.Link, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -68,30 +75,30 @@ func (l *muxLink) untrack(id uint32) *muxConn {
 	return conn
 }
 
-func (l *muxLink) Open(h Header) (Conn, error) {
+func (l *muxLink) Open(h wire.Header) (wire.Conn, error) {
 	stream, err := l.session.OpenStream()
 	if err != nil {
 		return nil, err
 	}
 	conn := l.track(stream)
-	if _, err := conn.Write(h.encode()); err != nil {
+	if _, err := conn.Write(h.Encode()); err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	return conn, nil
 }
 
-func (l *muxLink) Accept() (Header, io.ReadWriteCloser, error) {
+func (l *muxLink) Accept() (wire.Header, io.ReadWriteCloser, error) {
 	for {
 		stream, err := l.session.AcceptStream()
 		if err != nil {
-			return Header{}, nil, err
+			return wire.Header{}, nil, err
 		}
-		var raw [headerSize]byte
+		var raw [wire.HeaderSize]byte
 		if _, err := io.ReadFull(stream, raw[:]); err != nil {
-			return Header{}, nil, err
+			return wire.Header{}, nil, err
 		}
-		h := decodeHeader(raw)
+		h := wire.DecodeHeader(raw)
 		if h.Kind != kindAbandon {
 			return h, l.track(stream), nil
 		}
@@ -102,16 +109,16 @@ func (l *muxLink) Accept() (Header, io.ReadWriteCloser, error) {
 	}
 }
 
-func (l *muxLink) Hand(h Header, conn *net.TCPConn) {
+func (l *muxLink) Hand(h wire.Header, conn wire.Conn) {
 	stream, err := l.Open(h)
 	if err != nil {
 		_ = conn.Close()
 		return
 	}
-	Relay(conn, stream)
+	wire.Relay(conn, stream)
 }
 
-func (l *muxLink) Input(h Header, r io.Reader) (func(), error) {
+func (l *muxLink) Input(h wire.Header, r io.Reader) (func(), error) {
 	stream, err := l.Open(h)
 	if err != nil {
 		return nil, err
@@ -123,7 +130,7 @@ func (l *muxLink) Input(h Header, r io.Reader) (func(), error) {
 	return func() { _ = stream.Close() }, nil
 }
 
-func (l *muxLink) Output(h Header, w io.Writer) (func(), error) {
+func (l *muxLink) Output(h wire.Header, w io.Writer) (func(), error) {
 	stream, err := l.Open(h)
 	if err != nil {
 		return nil, err
@@ -174,7 +181,7 @@ func (c *muxConn) Close() error {
 
 func (c *muxConn) abandon() {
 	if notice, err := c.link.session.OpenStream(); err == nil {
-		_, _ = notice.Write(Header{Kind: kindAbandon, ID: c.StreamID()}.encode())
+		_, _ = notice.Write(wire.Header{Kind: kindAbandon, ID: c.StreamID()}.Encode())
 		_ = notice.Close()
 	}
 }

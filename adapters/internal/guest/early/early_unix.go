@@ -1,0 +1,16 @@
+//go:build unix
+
+package early
+
+import (
+	"os"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+)
+
+func init() {
+	if guest.Invoked(os.Args, guest.SocketArg) {
+		os.Exit(guest.Main(wire.GuestSocket))
+	}
+}
