@@ -107,6 +107,9 @@ func wrap(text string, width int) string {
 func breakPoint(line string, from, width int) int {
 	cut, column, quoted := -1, 0, false
 	for i, r := range strings.TrimSuffix(line, "\n") {
+		if r == '\x1b' {
+			column -= escapeLength(line[i:]) // A colour takes no room.
+		}
 		quoted = quoted != (r == '`')
 		if r == ' ' && !quoted && i > from {
 			cut = i

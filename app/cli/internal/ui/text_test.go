@@ -23,6 +23,7 @@ func TestTextFromASandboxCannotSteerTheTerminal(t *testing.T) {
 func TestWrappingKeepsCommandsWhole(t *testing.T) {
 	is := is.New(t)
 	is.Equal(wrap("  one two three `run this now` four\n", 14), "  one two\n    three\n    `run this now`\n    four\n")
+	is.Equal(wrap(Palette(true).Bold("one")+" two", 7), "\x1b[1mone\x1b[0m two")
 	is.Equal(wrap("one two three", 0), "one two three")
 }
 
