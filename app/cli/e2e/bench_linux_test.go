@@ -3,12 +3,16 @@ package e2e
 import (
 	"fmt"
 	"io"
+	"log"
 	"net/http"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -237,5 +241,45 @@ func BenchmarkMemoryCloudRoundTrip(b *testing.B) {
 	for b.Loop() {
 		b.ReportMetric(w.peakMemory(io.Discard, script("head -c 1G /dev/urandom >big; cksum <big >sum")...), "peak-MB")
 		w.is.Equal(w.sh("cksum <big")+"\n", w.read("sum"))
+	}
+}
+
+// meteredBody adds what is read from it to total.
+type meteredBody struct {
+	io.ReadCloser
+	total *atomic.Int64
+}
+
+func (m meteredBody) Read(p []byte) (int, error) {
+	n, err := m.ReadCloser.Read(p)
+	m.total.Add(int64(n))
+	return n, err
+}
+
+// BenchmarkCloudDownload counts what comes from the VM once a one-line edit is made.
+func BenchmarkCloudDownload(b *testing.B) {
+	for _, files := range []int{100, 20_000} {
+		b.Run(fmt.Sprint(files, "-files"), func(b *testing.B) {
+			w := benchWorld(b, "e2b")
+			w.plantFiles(files)
+			cloud, err := url.Parse(w.cloud)
+			w.is.NoErr(err)
+			var received atomic.Int64
+			meter := httputil.NewSingleHostReverseProxy(cloud)
+			meter.FlushInterval, meter.ErrorLog = -1, log.New(io.Discard, "", 0)
+			meter.ModifyResponse = func(response *http.Response) error {
+				response.Body = meteredBody{response.Body, &received}
+				return nil
+			}
+			s := w.serve("127.0.0.1", meter)
+			s.Start()
+			w.setenv("E2B_SANDBOX_URL", s.URL)
+			for b.Loop() {
+				id := w.id("create", "--setup", "echo edited >>dir0/file0")
+				received.Store(0)
+				w.contains(w.ok("kill", id), "dir0/file0")
+				b.ReportMetric(float64(received.Load())/1000, "kB")
+			}
+		})
 	}
 }

@@ -15,8 +15,10 @@ import (
 // and its first argument, and silently makes arguments of the rest.
 type line struct {
 	// path is the command and any subcommand.
-	path                        []*cli.Command
-	flags, operands             []string
+	path            []*cli.Command
+	flags, operands []string
+	// used are the definitions of the flags that were typed.
+	used                        []cli.Flag
 	legacy, json, help, version bool
 }
 
@@ -155,9 +157,13 @@ func (l *line) takeFlag(leaf *cli.Command, args []string) (int, error) {
 	}
 	var names []string
 	for _, flag := range leaf.Flags {
-		names = append(names, "--"+flag.Names()[0])
-		if !slices.Contains(flag.Names(), name) {
+		spellings := flag.Names()
+		names = append(names, "--"+spellings[0])
+		if !slices.Contains(spellings, name) {
 			continue
+		}
+		if !slices.Contains(l.used, flag) {
+			l.used = append(l.used, flag)
 		}
 		count := 1
 		if placeholder(flag) == "" && !hasValue {
@@ -170,7 +176,7 @@ func (l *line) takeFlag(leaf *cli.Command, args []string) (int, error) {
 			return 0, usageError(l.path, typed+" is empty, and needs a value")
 		}
 		// A later value of most flags overrides an earlier one, but a prompt would be lost work.
-		prefix := "--" + flag.Names()[0] + "="
+		prefix := "--" + spellings[0] + "="
 		if strings.HasPrefix(name, "prompt") && slices.ContainsFunc(l.flags, func(f string) bool { return strings.HasPrefix(f, prefix) }) {
 			return 0, advice.New(typed+" is given twice", "Use --task for each of several prompts.")
 		}

@@ -134,6 +134,8 @@ func (inv *invocation) dispatch(ctx context.Context) (err error) {
 	}
 
 	leaf := line.path[len(line.path)-1]
+	// urfave/cli's work grows with the square of the number of flags, and all of run's would cost a millisecond.
+	leaf.Flags = line.used
 	leaf.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return usageError(line.path, err.Error()) }
 	leaf.Before = func(*cli.Context) error {
 		inv.console.Quiet = inv.quiet
