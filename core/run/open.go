@@ -41,7 +41,7 @@ func (s *Session) Open() error {
 
 	info := opened.box.Info()
 	s.update(func(r *Record) { s.place, r.SandboxID, r.Status = opened, info.ID, Ready })
-	go s.watchClock(s.timeout(opened.local), info.Expiring)
+	go s.watchClock(opened.local, info.Expiring)
 	return nil
 }
 

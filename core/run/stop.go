@@ -55,15 +55,15 @@ func (s *Session) Signal(sig sandbox.Signal) {
 }
 
 // watchClock stops the run at its timeout, or at the provider's own limit.
-func (s *Session) watchClock(timeout time.Duration, expiring <-chan struct{}) {
+func (s *Session) watchClock(local bool, expiring <-chan struct{}) {
 	var warning, deadline <-chan time.Time
-	// A short run is being watched, and a warning would only be noise.
-	const warnFrom = 5 * time.Minute
+	timeout := s.timeout(local)
 	notice := min(timeout/5, 5*time.Minute)
 	if timeout > 0 {
 		deadline = time.After(timeout)
 	}
-	if timeout >= warnFrom {
+	// A short local run is being watched, and a warning would only be noise.
+	if timeout >= 5*time.Minute || timeout > 0 && !local {
 		warning = time.After(timeout - notice)
 	}
 	for {

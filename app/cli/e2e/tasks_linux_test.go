@@ -89,12 +89,12 @@ func TestTheReportNamesConflictsAndKeepsPromptsAsText(t *testing.T) {
 func TestFailFastCancelsTheRestAndKeepsTheirWork(t *testing.T) {
 	each(t, []string{"bwrap"}, func(w *world) {
 		w.withAgent()
-		flag := w.write("../shared/keep", "") + "-flag"
+		flag := w.write("../common/keep", "") + "-flag"
 		p := w.start(append(tasks(
 			steps("echo x >partial; touch "+flag, "sleep 100; echo"),
 			steps("until test -e "+flag+"; do sleep 0.1; done")+"\nFAIL",
 			steps("touch never"),
-		), "--fail-fast", "--max-concurrent", "2", "--allow-write", "../shared", "--branch", "try", "--json")...).exits(1)
+		), "--fail-fast", "--max-concurrent", "2", "--allow-write", "../common", "--branch", "try", "--json")...).exits(1)
 		result := decode[batch.Result](w, p.stdout.String())
 		w.is.Equal(statuses(result.Tasks), []run.Status{run.Cancelled, run.Failed, run.Cancelled})
 		w.is.Equal(w.sh("git branch --list 'try*'; git show try-1:partial"), "try-1\nx")
