@@ -3,11 +3,14 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 
 	"github.com/parallel-cc/parallel-cc/adapters/docker"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b"
@@ -43,13 +46,16 @@ func wiring() command.Wiring {
 }
 
 func currentVersion() string {
-	if version != "" {
-		return version
+	info, ok := debug.ReadBuildInfo()
+	if version != "" || !ok {
+		return cmp.Or(version, "devel")
 	}
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" {
+			return fmt.Sprintf("%.7s", setting.Value)
+		}
 	}
-	return "devel"
+	return strings.Trim(info.Main.Version, "()")
 }
 
 func newNative(env command.Environment) *native.Provider {
