@@ -37,11 +37,15 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           .ci/run
 
-      # These runners have no bubblewrap and no Linux containers.
+      # These runners have no bubblewrap and no Linux containers, so tests may skip for want of them.
       - name: Core, the srt engine and the app
         if: runner.os == 'macOS'
+        env:
+          CI: "false"
         run: scripts/test core adapters/internal adapters/native app/cli
 
       - name: Core and the app, and the native provider's refusal
         if: runner.os == 'Windows'
+        env:
+          CI: "false"
         run: go test ./core/... ./adapters/native/... ./app/cli/...

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -34,8 +35,13 @@ func TestBuildContextHoldsTheWholeGuest(t *testing.T) {
 		content, err := io.ReadAll(archive)
 		is.NoErr(err)
 		write(t, filepath.Join(dir, header.Name), string(content))
-		if name := header.Name; name != "Dockerfile" && !strings.Contains(ignored, "!"+name+"\n") && !strings.Contains(ignored, "!"+filepath.ToSlash(filepath.Dir(name))+"\n") {
-			t.Errorf(".dockerignore leaves out %s", name)
+		// A folder that is let through brings all that is below it.
+		through := header.Name
+		for through != "." && !strings.Contains(ignored, "!"+through+"\n") {
+			through = path.Dir(through)
+		}
+		if through == "." && header.Name != "Dockerfile" {
+			t.Errorf(".dockerignore leaves out %s", header.Name)
 		}
 	}
 

@@ -127,7 +127,7 @@ func (t *Tether) greet(ctx context.Context, setup wire.Setup) (wire.Ready, error
 
 func setupHint(failure string) string {
 	if strings.Contains(failure, "cannot open port") {
-		return "Use a host port from 1024 up: a lower one needs a privilege that the sandbox does not have."
+		return "Use another port. On native, those below 1024 need a privilege that the sandbox lacks, and srt keeps 1080 and 3128."
 	}
 	return "Check the free space under the state folder, and run `parallel-cc doctor`."
 }

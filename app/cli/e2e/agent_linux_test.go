@@ -62,6 +62,17 @@ func TestThePromptArrivesExactly(t *testing.T) {
 	})
 }
 
+// This is the way to Anthropic's own API: through the proxy, which ends TLS to swap the key.
+func TestClaudeCodeTrustsTheProxyOverTLS(t *testing.T) {
+	each(t, localTargets, func(w *world) {
+		api, flags := w.withAgent()
+		w.setenv("ANTHROPIC_BASE_URL", w.serveTLS("127.0.0.2", api).URL)
+		w.ok(prompt(steps(`echo "$ANTHROPIC_API_KEY" >key`), flags)...)
+		w.contains(w.read("key"), "PLACEHOLDER")
+		api.seen(func() { w.is.Equal(api.credentials, map[string]bool{apiKey: true}) })
+	})
+}
+
 func TestAnAgentsFailureHasItsCause(t *testing.T) {
 	each(t, []string{"bwrap"}, func(w *world) {
 		w.withAgent()

@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -111,15 +112,23 @@ func TestTemporaryFilesAndHome(t *testing.T) {
 }
 
 func TestToolchainsWorkUntuned(t *testing.T) {
-	each(t, nativeTargets, func(w *world) {
+	each(t, localAsBoth, func(w *world) {
 		require(w, "go", "npm")
+		flags := []string{"--env", "npm_config_update_notifier=false"}
+		if w.engine == "docker" {
+			// The test image has no toolchain, so it gets the host's.
+			found := strings.Split(w.sh(`go env GOROOT; readlink -f "$(command -v node)" "$(command -v npm)"`), "\n")
+			goroot, node, npm := found[0], found[1], found[2]
+			flags = append(flags, "--allow-read", goroot, "--allow-read", node, "--allow-read", filepath.Join(npm, "../.."),
+				"--setup", "ln -s "+node+" "+goroot+"/bin/go /tmp/ && ln -s "+npm+" /tmp/npm", "--env", "PATH=/tmp:/usr/bin:/bin")
+		}
 		// This program needs only the runtime, so a cold cache costs little.
 		w.write("go.mod", "module example.test/m\n")
 		w.write("main.go", "package main\n\nfunc main() { print(\"built\") }\n")
 		w.write("package.json", `{"dependencies": {"dep": "file:dep"}}`)
 		w.write("dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
 		w.write("dep/index.js", `console.log("installed")`)
-		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'require("dep")'`, "--env", "npm_config_update_notifier=false")...)
+		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'require("dep")'`, flags...)...)
 		w.is.Equal(out, "builtinstalled\n")
 		w.is.Equal(w.ok(script("ls ~/.cache")...), "go-build\n") // the cache outlasts the run
 	})
