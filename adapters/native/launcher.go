@@ -16,8 +16,10 @@ const exitGrace = 3 * time.Second
 
 // launcher owns an engine's processes, which form one process group.
 type launcher struct {
-	cmd      *exec.Cmd
-	group    int
+	cmd   *exec.Cmd
+	group int
+	// temp is the engine's own folder, if it has one.
+	temp     string
 	output   tail
 	exited   chan struct{}
 	cleanups []func()
@@ -57,10 +59,16 @@ func (l *launcher) end(grace time.Duration) {
 	select {
 	case <-l.exited:
 	case <-timer.C:
-		_ = syscall.Kill(-l.group, syscall.SIGKILL)
+		l.kill()
 		<-l.exited
 	}
 	l.cleanUp()
+}
+
+// kill removes the folder first: once its watchdog is dead, nobody would if the holder died too.
+func (l *launcher) kill() {
+	_ = os.RemoveAll(l.temp)
+	_ = syscall.Kill(-l.group, syscall.SIGKILL)
 }
 
 // dismiss is end for an engine in which only the guest is left. The kernel takes

@@ -4,7 +4,7 @@ package native
 
 import (
 	"context"
-	"errors"
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -73,14 +73,16 @@ func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
 
 	// srt puts sockets into its TMPDIR, so the path must be short, and
 	// placeholders into its working folder, unless the sandbox cannot write there.
-	dir, err := os.MkdirTemp("/tmp", "pcc-srt-")
-	if err != nil {
-		return nil, advice.Wrap(err, "cannot make a folder for srt", "Make room in /tmp.")
+	dir := "/tmp/pcc-srt-" + rand.Text()[:12]
+	l, settingsFile := &launcher{temp: dir}, filepath.Join(dir, "settings.json")
+	// The watchdog comes first, so that the folder is never without it.
+	if err = l.startWatchdog(); err == nil {
+		err = os.Mkdir(dir, 0o700)
 	}
-	l := &launcher{}
-	l.onEnd(func() { _ = os.RemoveAll(dir) })
-	settingsFile := filepath.Join(dir, "settings.json")
-	if err := errors.Join(os.WriteFile(settingsFile, settings, 0o600), l.startWatchdog(dir)); err != nil {
+	if err == nil {
+		err = os.WriteFile(settingsFile, settings, 0o600)
+	}
+	if err != nil {
 		l.cleanUp()
 		return nil, advice.Wrap(err, "cannot prepare srt", "Make room in /tmp.")
 	}
@@ -143,10 +145,10 @@ func checkSeal(ctx context.Context, box sandbox.Sandbox) error {
 }
 
 // startWatchdog starts the leader of srt's process group. Should the holder
-// die, it ends the group and removes dir: under srt the guest is not process 1,
+// die, it ends the group and removes its folder: under srt the guest is not process 1,
 // so a command could stop it from seeing the lifeline close.
-func (l *launcher) startWatchdog(dir string) error {
-	watchdog := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; sleep 1; rm -rf -- "$1"; kill -KILL 0`, "watchdog", dir)
+func (l *launcher) startWatchdog() error {
+	watchdog := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; sleep 1; rm -rf -- "$1"; kill -KILL 0`, "watchdog", l.temp)
 	watchdog.Dir, watchdog.Env = "/", []string{"PATH=/usr/bin:/bin"}
 	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if _, err := watchdog.StdinPipe(); err != nil {
@@ -157,8 +159,9 @@ func (l *launcher) startWatchdog(dir string) error {
 	}
 	l.group = watchdog.Process.Pid
 	l.onEnd(func() {
-		_ = syscall.Kill(-l.group, syscall.SIGKILL)
+		l.kill()
 		_ = watchdog.Wait()
+		_ = os.RemoveAll(l.temp)
 	})
 	return nil
 }

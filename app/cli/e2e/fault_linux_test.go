@@ -57,6 +57,7 @@ func TestRandomKills(t *testing.T) {
 			w.eventually("no process, container or running VM is left", func() bool {
 				return len(processes(daemon))+len(processes(w.root))+len(w.containers()) == 0 && !slices.Contains(w.vms(), "running")
 			})
+			w.eventually("srt's folders are gone", func() bool { return w.sh(`grep -lsF "$1" /tmp/pcc-srt-*/settings.json || true`, w.root) == "" })
 			interrupted += strings.Count(w.ok("list"), string(run.Interrupted))
 			for _, v := range victims {
 				w.checkVictim(v)

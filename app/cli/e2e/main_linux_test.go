@@ -4,8 +4,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"testing"
 )
 
@@ -17,6 +19,10 @@ var base string
 var coverDir = os.Getenv("PARALLEL_CC_TEST_COVER")
 
 func TestMain(m *testing.M) {
+	// Under nohup, the program would inherit the order to ignore hang-ups.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	var err error
 	if base, err = os.MkdirTemp("/var/tmp", "pcc-"); err == nil {
 		err = os.Chmod(base, 0o755)
