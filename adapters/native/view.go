@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -35,13 +36,13 @@ func (c Config) newView(files sandbox.Files, own []string) view {
 	readable := realPaths(c.Executable)
 	dirs := filepath.SplitList(c.getenv("PATH"))
 	for i, dir := range dirs {
-		if !withinAny(dir, shared) && !withinAny(dir, []string{"/tmp", "/var/run"}) {
+		if !trail.Within(dir, shared) && !trail.Within(dir, []string{"/tmp", "/var/run"}) {
 			continue
 		}
 		// A link in a hidden folder is hidden too, so PATH names its target.
 		for _, target := range realPaths(dir) {
 			dirs[i] = target
-			if !slices.Contains(shared, target) && !withinAny(target, files.Hidden) {
+			if !slices.Contains(shared, target) && !trail.Within(target, files.Hidden) {
 				readable = append(readable, target)
 			}
 		}
@@ -69,10 +70,6 @@ func realPaths(paths ...string) []string {
 		}
 	}
 	return resolved
-}
-
-func withinAny(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return policy.Within(path, dir) })
 }
 
 // toolchainEnv tells version managers where they live, since HOME no longer does.
