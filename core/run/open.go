@@ -88,10 +88,7 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 }
 
 func (s *Session) spec(p *place) sandbox.Spec {
-	spec := sandbox.Spec{
-		Run: s.plan.ID, Policy: s.plan.Policy, Gateway: p.fittings,
-		Timeout: s.timeout(p.local), Notify: s.plan.Notify,
-	}
+	spec := sandbox.Spec{Run: s.plan.ID, Policy: s.plan.Policy, Gateway: p.fittings, Notify: s.plan.Notify}
 	if p.local {
 		spec.Files, spec.Cache = p.checkout.Files(), p.fittings.Cache()
 		spec.Files.Readable = slices.Concat(spec.Files.Readable, p.fittings.Readable())

@@ -4,7 +4,6 @@ package sandbox
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -72,9 +71,6 @@ type Spec struct {
 	Cache Cache
 	// Gateway is the only way out of a local sandbox.
 	Gateway Gateway
-	// Timeout is how long the holder means to keep the sandbox. Zero is no
-	// limit. The holder enforces it.
-	Timeout time.Duration
 	// Notify tells the user one line. It is never nil, and is safe for concurrent use.
 	Notify func(line string)
 }
