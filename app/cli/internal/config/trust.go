@@ -4,10 +4,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/atomicfile"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -57,7 +57,10 @@ func Review(in Input) (*Project, error) {
 func (p *Project) Trust() error {
 	data, err := json.Marshal(p.record)
 	if err == nil {
-		err = replaceFile(p.recordPath, append(data, '\n'))
+		err = os.MkdirAll(filepath.Dir(p.recordPath), 0o700)
+	}
+	if err == nil {
+		err = atomicfile.WritePrivate(p.recordPath, append(data, '\n'))
 	}
 	if err != nil {
 		return advice.Wrap(err, "cannot record the trust in "+p.Path, "Check that you can write to "+filepath.Dir(p.recordPath)+".")
@@ -124,20 +127,4 @@ func readTrust(path string) trustRecord {
 func digest(data []byte) string {
 	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:])
-}
-
-func replaceFile(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(temp.Name())
-	_, err = temp.Write(data)
-	if err = errors.Join(err, temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

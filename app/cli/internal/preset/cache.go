@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/atomicfile"
 )
 
 const (
@@ -88,22 +90,15 @@ func (s cacheSlot) store(a answer) {
 		return
 	}
 	s.removeExpired()
-	// Renamed into place, so that a concurrent run reads all of it or none.
-	temp, err := os.CreateTemp(s.host.CacheDir, cachePrefix)
-	if err != nil {
-		return
-	}
-	_, writeErr := temp.Write(data)
-	if temp.Close() != nil || writeErr != nil || os.Rename(temp.Name(), s.path) != nil {
-		_ = os.Remove(temp.Name())
-	}
+	_ = atomicfile.WritePrivate(s.path, data)
 }
 
 func (s cacheSlot) removeExpired() {
 	entries, _ := os.ReadDir(s.host.CacheDir)
 	for _, entry := range entries {
 		info, err := entry.Info()
-		if err == nil && strings.HasPrefix(entry.Name(), cachePrefix) && s.opened.Sub(info.ModTime()) > maxAge {
+		ours := strings.HasPrefix(entry.Name(), cachePrefix) || strings.HasPrefix(entry.Name(), atomicfile.DraftPrefix)
+		if err == nil && ours && s.opened.Sub(info.ModTime()) > maxAge {
 			_ = os.Remove(filepath.Join(s.host.CacheDir, entry.Name()))
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/atomicfile"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/run"
@@ -100,12 +101,7 @@ func (h *Held) Save(record run.Record) error {
 	if err != nil {
 		return err
 	}
-	next := h.recordFile() + ".next"
-	if err := os.WriteFile(next, append(data, '\n'), 0o600); err != nil {
-		_ = os.Remove(next)
-		return err
-	}
-	return os.Rename(next, h.recordFile())
+	return atomicfile.WritePrivate(h.recordFile(), append(data, '\n'))
 }
 
 // Release lets go of the lock.

@@ -3,7 +3,6 @@
 package safefs
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -14,6 +13,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/atomicfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 )
 
@@ -88,19 +88,7 @@ func Write(path string, mode fs.FileMode, content io.Reader) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	temp := filepath.Join(filepath.Dir(path), ".tmp-"+rand.Text())
-	file, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = io.Copy(file, content)
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(temp, path)
-	}
-	if err != nil {
-		os.Remove(temp)
-	}
-	return err
+	return atomicfile.Write(path, mode, content)
 }
 
 // NameFor returns a short file name that stands for path.
