@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"testing"
 
@@ -49,6 +50,9 @@ func systemVariables(name string) string {
 
 func TestSystemFolderStandsForTheSystemBundle(t *testing.T) {
 	if systemBundlePath() == "" {
+		if runtime.GOOS == "linux" && os.Getenv("CI") == "true" {
+			t.Fatal("the system's CA bundle is missing; install ca-certificates")
+		}
 		t.Skip("this system keeps its roots in no file")
 	}
 	var want bundle
