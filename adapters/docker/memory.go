@@ -7,15 +7,17 @@ import (
 	"time"
 
 	"github.com/moby/moby/client"
+
+	"github.com/parallel-cc/parallel-cc/core/capped"
 )
 
 // memoryKills returns how many processes the kernel has killed for memory. The
 // cgroup counts each before it dies; the engine's events and flags come later, or never.
 func (b *box) memoryKills(ctx context.Context) (kills int) {
 	for _, file := range []string{"/sys/fs/cgroup/memory.events", "/sys/fs/cgroup/memory/memory.oom_control"} {
-		var text head
+		text := capped.Head{Limit: 1024}
 		if b.Download(ctx, file, &text) == nil {
-			_, count, _ := strings.Cut(string(text), "\noom_kill ")
+			_, count, _ := strings.Cut(text.String(), "\noom_kill ")
 			_, _ = fmt.Sscan(count, &kills)
 			break
 		}

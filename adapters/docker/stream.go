@@ -6,19 +6,21 @@ import (
 
 	"github.com/moby/moby/api/pkg/stdcopy"
 	"github.com/moby/moby/client"
+
+	"github.com/parallel-cc/parallel-cc/core/capped"
 )
 
 // stream is a container's standard input and output as one connection.
 type stream struct {
 	attached client.HijackedResponse
 	stdout   *io.PipeReader
-	stderr   head
+	stderr   capped.Head
 	done     chan struct{}
 }
 
 func newStream(attached client.HijackedResponse) *stream {
 	reader, writer := io.Pipe()
-	s := &stream{attached: attached, stdout: reader, done: make(chan struct{})}
+	s := &stream{attached: attached, stdout: reader, stderr: capped.Head{Limit: 1024}, done: make(chan struct{})}
 	go func() {
 		defer close(s.done)
 		_, err := stdcopy.StdCopy(writer, &s.stderr, attached.Reader)
@@ -45,14 +47,6 @@ func (s *stream) Close() error {
 func (s *stream) lastWords() string {
 	_ = s.Close()
 	<-s.done
-	line, _, _ := strings.Cut(strings.TrimSpace(string(s.stderr)), "\n")
+	line, _, _ := strings.Cut(strings.TrimSpace(s.stderr.String()), "\n")
 	return line
-}
-
-// head keeps the start of what is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), 1024-len(*h))]...)
-	return len(p), nil
 }

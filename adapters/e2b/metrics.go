@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/control"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -52,12 +53,12 @@ func summarize(vm control.VM, samples []control.Sample) sandbox.Metrics {
 
 // memoryInUse asks a VM that is too young to have been sampled. It is 0 on failure.
 func (b *box) memoryInUse(ctx context.Context) int64 {
-	var text excerpt
+	text := capped.Tail{Limit: outputLimit}
 	var total, free, available int64
 	if _, err := b.run(ctx, "metrics", sandbox.Command{Argv: []string{"head", "-n3", "/proc/meminfo"}, Dir: "/", Stdout: &text}); err != nil {
 		return 0
 	}
-	if _, err := fmt.Sscanf(string(text), "MemTotal: %d kB\nMemFree: %d kB\nMemAvailable: %d kB", &total, &free, &available); err != nil {
+	if _, err := fmt.Sscanf(text.String(), "MemTotal: %d kB\nMemFree: %d kB\nMemAvailable: %d kB", &total, &free, &available); err != nil {
 		return 0
 	}
 	return (total - available) << 10

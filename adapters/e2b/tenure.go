@@ -8,8 +8,12 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/supervisor"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
+
+// outputLimit is how much is kept of what the adapter's own commands print.
+const outputLimit = 16 << 10
 
 // Templates put their tools on the PATH of a login shell, which is what E2B's
 // own clients run. A profile may print, so the answer follows a NUL.
@@ -75,14 +79,14 @@ func (b *box) begin(ctx context.Context) (*tenure, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, 3*b.provider.api.Silence,
 		advice.New("the E2B sandbox does not answer", "Check your network, and E2B_SANDBOX_URL if you set it."))
 	defer cancel()
-	var stdout, stderr excerpt
+	stdout, stderr := capped.Tail{Limit: outputLimit}, capped.Tail{Limit: outputLimit}
 	code, err := t.run(ctx, supervisor.Job{Label: "prepare", Evict: true, Command: sandbox.Command{
 		Argv: []string{"bash", "-l", "-c", prepareScript, "bash", workspace},
 		Dir:  "/", Env: t.env, Stdout: &stdout, Stderr: &stderr,
 	}})
-	fields := strings.Split(string(stdout), "\x00")
+	fields := strings.Split(stdout.String(), "\x00")
 	if err == nil && (code != 0 || len(fields) < 3) {
-		err = advice.New("cannot prepare the E2B sandbox: "+envd.Printable(stderr),
+		err = advice.New("cannot prepare the E2B sandbox: "+envd.Printable([]byte(stderr.String())),
 			"The template needs bash, and a writable "+home+". Mend it, or choose another with --e2b-template.")
 	}
 	if err != nil {
@@ -126,14 +130,4 @@ func (b *box) revive(ctx context.Context) error {
 		return b.provider.explain(err, "go on with the command")
 	}
 	return nil
-}
-
-// excerpt keeps the end of what is written to it.
-type excerpt []byte
-
-func (e *excerpt) Write(p []byte) (int, error) {
-	const limit = 16 << 10
-	*e = append(*e, p...)
-	*e = (*e)[max(0, len(*e)-limit):]
-	return len(p), nil
 }

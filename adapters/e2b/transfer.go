@@ -9,6 +9,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -42,7 +43,7 @@ func (b *box) Download(ctx context.Context, path string, w io.Writer) error {
 }
 
 func (b *box) transfer(ctx context.Context, verb, path string, cmd sandbox.Command) error {
-	var stderr excerpt
+	stderr := capped.Tail{Limit: outputLimit}
 	cmd.Dir, cmd.Stderr = "/", &stderr
 	code, err := b.run(ctx, verb, cmd)
 	switch {
@@ -53,7 +54,7 @@ func (b *box) transfer(ctx context.Context, verb, path string, cmd sandbox.Comma
 	case code == statusMissing:
 		err = fs.ErrNotExist
 	default:
-		err = errors.New(envd.Printable(stderr))
+		err = errors.New(envd.Printable([]byte(stderr.String())))
 	}
 	return advice.Wrap(err, fmt.Sprintf("cannot %s %s", verb, path), "Check the path, its permissions, and the free space in the sandbox.")
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/capped"
 )
 
 // exitGrace is how long an engine gets to exit by itself once its lifeline is cut.
@@ -20,7 +22,7 @@ type launcher struct {
 	group int
 	// temp is the engine's own folder, if it has one.
 	temp     string
-	output   tail
+	output   capped.Tail
 	exited   chan struct{}
 	cleanups []func()
 }
@@ -35,6 +37,7 @@ func (l *launcher) cleanUp() {
 
 // start runs the engine with the guest's end of the link as its input.
 func (l *launcher) start(link *os.File) error {
+	l.output.Limit = 600
 	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = link, &l.output, &l.output
 	l.cmd.WaitDelay = 200 * time.Millisecond
 	if err := l.cmd.Start(); err != nil {
@@ -81,18 +84,8 @@ func (l *launcher) dismiss() {
 
 // lastWords is what an engine that has ended had to say, on one line.
 func (l *launcher) lastWords() string {
-	if words := strings.Fields(string(l.output)); len(words) > 0 {
+	if words := strings.Fields(l.output.String()); len(words) > 0 {
 		return strings.Join(words, " ")
 	}
 	return l.cmd.ProcessState.String()
-}
-
-// tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 600
-	*t = append(*t, p...)
-	*t = (*t)[max(0, len(*t)-keep):]
-	return len(p), nil
 }

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -64,21 +65,13 @@ func probe(ctx context.Context, box Remote, name string) (int, error) {
 
 // pipeTar runs a tar command, and makes its complaint an error.
 func pipeTar(ctx context.Context, box Remote, streams sandbox.Command, text, name string) error {
-	complaint := &head{}
+	complaint := &capped.Head{Limit: 500}
 	streams.Stderr = complaint
 	code, err := script(ctx, box, streams, text, name)
 	if err == nil && code != 0 {
-		err = fmt.Errorf("tar failed in the sandbox: %s", strings.TrimSpace(string(*complaint)))
+		err = fmt.Errorf("tar failed in the sandbox: %s", strings.TrimSpace(complaint.String()))
 	}
 	return err
-}
-
-// head keeps the start of what is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), 500-len(*h))]...)
-	return len(p), nil
 }
 
 // In copies a local file or folder to a path in the sandbox, or into it if that is a folder.

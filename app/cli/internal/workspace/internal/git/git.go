@@ -14,6 +14,7 @@ import (
 	"unicode"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
@@ -101,7 +102,7 @@ func Ended(err error, status int) bool {
 // Stream runs git with the given input and output, either of which may be nil.
 // It returns what git said on standard error, as one printable line.
 func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
-	stderr := Capped{Limit: 2000}
+	stderr := capped.Head{Limit: 2000}
 	cmd := exec.CommandContext(ctx, g.program, slices.Concat(g.options, args)...)
 	cmd.Dir, cmd.Env = g.dir, g.env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
@@ -156,16 +157,3 @@ func OneLine(text string) string {
 		return unicode.IsSpace(r) || !unicode.IsGraphic(r)
 	}), " ")
 }
-
-// Capped is a writer that keeps the first Limit bytes and drops the rest.
-type Capped struct {
-	Limit int
-	kept  []byte
-}
-
-func (c *Capped) Write(p []byte) (int, error) {
-	c.kept = append(c.kept, p[:min(len(p), c.Limit-len(c.kept))]...)
-	return len(p), nil
-}
-
-func (c *Capped) String() string { return string(c.kept) }

@@ -15,6 +15,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/capped"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -48,7 +49,7 @@ func (p Peer) kit() string { return path.Join(p.Box.Info().Home, ".parallel-cc-t
 
 // exec runs a script, and returns its output and, as one line, its standard error.
 func (p Peer) exec(ctx context.Context, script string, args ...string) (out, said string, err error) {
-	stdout, stderr := git.Capped{Limit: 4 << 20}, git.Capped{Limit: 2000}
+	stdout, stderr := capped.Head{Limit: 4 << 20}, capped.Head{Limit: 2000}
 	lean := "-c " + strings.Join(vault.Lean(), " -c ")
 	result, err := p.Box.Exec(ctx, sandbox.Command{
 		Argv:   append([]string{"sh", "-c", prelude + script, "sh", p.kit(), p.Format, lean}, args...),
