@@ -84,8 +84,3 @@ func (v *Vault) rewrite(ctx context.Context, commit, tree string, r Replay, home
 	// Other headers, such as a signature, would not hold for the new commit.
 	return v.git.Line(ctx, start+strings.Join(rest, "\n")+"\n\n"+message, "hash-object", "-t", "commit", "-w", "--stdin")
 }
-
-// Reaches reports whether commit is in the history of tip.
-func (v *Vault) Reaches(ctx context.Context, tip, commit string) bool {
-	return tip == commit || tip != "" && v.git.Run(ctx, "", "merge-base", "--is-ancestor", commit, tip) == nil
-}

@@ -3,14 +3,10 @@ package vault
 import (
 	"cmp"
 	"context"
-	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
 // Modes of entries, as git writes them.
@@ -122,12 +118,6 @@ func parseChanges(out string, err error) ([]Entry, error) {
 	return entries, nil
 }
 
-// Patch writes the difference of two trees in the form that git apply reads.
-func (v *Vault) Patch(ctx context.Context, from, to string, w io.Writer) error {
-	_, err := v.git.Stream(ctx, nil, w, "diff-tree", "-p", "--binary", "--find-renames", from, to)
-	return err
-}
-
 // Edit returns a tree with changes made. Files that belong in LFS go in as pointers.
 func (v *Vault) Edit(ctx context.Context, tree string, changes []Entry) (string, error) {
 	if len(changes) == 0 {
@@ -183,29 +173,7 @@ func (v *Vault) Commit(ctx context.Context, tree, parent, message string, by Aut
 		"GIT_COMMITTER_NAME="+by.Name, "GIT_COMMITTER_EMAIL="+by.Email).Line(ctx, message+"\n", args...)
 }
 
-// Merge merges two trees that both come from base. With conflicts, the tree is of no use.
-func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
-	if ours == base {
-		return theirs, nil, nil
-	}
-	// Before 2.40, git merges only commits.
-	var commits [3]string
-	for i, side := range []string{base, ours, theirs} {
-		if commits[i], err = v.Commit(ctx, side, commits[0], "side "+strconv.Itoa(i), Author{Name: "merge", Email: "merge"}); err != nil {
-			return "", nil, err
-		}
-	}
-	out, err := v.git.Output(ctx, "", "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", commits[1], commits[2])
-	items := git.Split(out)
-	switch {
-	case git.Ended(err, 129):
-		return "", nil, advice.Wrap(err, "this git is too old to merge", "Install git 2.38 or later.")
-	case err != nil && (!git.Ended(err, 1) || len(items) < 2):
-		return "", nil, err
-	}
-	for _, path := range items[1:] {
-		// A file that is in a folder's way is listed with its side's name added.
-		conflicts = append(conflicts, strings.TrimSuffix(strings.TrimSuffix(path, "~"+commits[1]), "~"+commits[2]))
-	}
-	return items[0], pathset.Sorted(conflicts), nil
+// Reaches reports whether commit is in the history of tip.
+func (v *Vault) Reaches(ctx context.Context, tip, commit string) bool {
+	return tip == commit || tip != "" && v.git.Run(ctx, "", "merge-base", "--is-ancestor", commit, tip) == nil
 }
