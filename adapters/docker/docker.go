@@ -111,7 +111,7 @@ func (p *Provider) Capabilities() policy.Capabilities {
 	// The gateway honours a secret's hosts, with their ports and addresses, on every network.
 	caps := policy.Capabilities{
 		policy.CapSecrets, policy.CapPortRules, policy.CapPrivateAddresses,
-		policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation,
+		policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation, policy.CapTimeout,
 	}
 	shared := p.config.Network == networkHost
 	if !shared {

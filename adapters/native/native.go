@@ -68,7 +68,7 @@ func (p *Provider) Capabilities() policy.Capabilities {
 	capabilities := policy.Capabilities{
 		policy.CapAllowList, policy.CapPortRules, policy.CapPrivateAddresses, policy.CapDenyRules,
 		policy.CapHostPorts, policy.CapPublish, policy.CapSecrets, policy.CapOutsideGrants,
-		policy.CapLocalFiles, policy.CapHostTools,
+		policy.CapLocalFiles, policy.CapHostTools, policy.CapTimeout,
 	}
 	if p.hasNamespaces() {
 		capabilities = append(capabilities, policy.CapPrivateLocalhost, policy.CapProcessIsolation)

@@ -40,6 +40,9 @@ const (
 	CapPrivateLocalhost Capability = "private-localhost"
 	// CapProcessIsolation ends even a daemonised child with the sandbox.
 	CapProcessIsolation Capability = "process-isolation"
+	// CapTimeout ends a command at its timeout from inside the sandbox, even
+	// while the process that holds the sandbox is suspended.
+	CapTimeout Capability = "timeout"
 )
 
 // Capabilities is what one provider can do, as it is configured.

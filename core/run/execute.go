@@ -14,7 +14,7 @@ import (
 )
 
 // Grace is how long a command has between being told to end and SIGKILL.
-const Grace = 10 * time.Second
+const Grace = sandbox.Grace
 
 // SetUp runs the set-up commands, with all their output going to w.
 func (s *Session) SetUp(w io.Writer) error {

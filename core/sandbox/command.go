@@ -1,6 +1,12 @@
 package sandbox
 
-import "io"
+import (
+	"io"
+	"time"
+)
+
+// Grace is how long a command has between being told to end and SIGKILL.
+const Grace = 10 * time.Second
 
 // Command is one program to run in a sandbox.
 type Command struct {
@@ -15,7 +21,8 @@ type Command struct {
 	// Stdin may be nil for no input. Exec does not wait for it to end.
 	Stdin io.Reader
 	// Stdout and Stderr may be nil to discard. When a write fails, the command
-	// gets a broken pipe. They may be written at the same time.
+	// gets a broken pipe. They may be written at the same time. A writer with
+	// a method Unwrap() io.Writer lets the provider write to that one instead.
 	Stdout io.Writer
 	Stderr io.Writer
 
@@ -24,6 +31,10 @@ type Command struct {
 	Terminal *Terminal
 	// Signals are delivered to the command's process group.
 	Signals <-chan Signal
+	// Timeout is for providers with policy.CapTimeout. If it is positive, the
+	// sandbox sends the command SIGTERM after that long, and SIGKILL after
+	// Grace more, with no help from the caller and whether or not output is read.
+	Timeout time.Duration
 }
 
 // Terminal describes the terminal that a command gets.
@@ -58,4 +69,6 @@ type Result struct {
 	ExitCode int
 	// OutOfMemory is true when the command was killed for using too much memory.
 	OutOfMemory bool
+	// TimedOut is true when the command was still running at Command.Timeout.
+	TimedOut bool
 }

@@ -8,7 +8,9 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 )
@@ -21,27 +23,26 @@ const (
 
 func (g *guest) exec(control wire.Conn, given streams) {
 	defer control.Close()
-	var exit wire.Exit
-	var err error
-	if exit.Code, err = g.run(control, given); err != nil {
+	exit, err := g.run(control, given)
+	if err != nil {
 		exit.Error = err.Error()
 	}
 	_ = wire.Send(control, exit)
 }
 
-func (g *guest) run(control wire.Conn, given streams) (int, error) {
+func (g *guest) run(control wire.Conn, given streams) (wire.Exit, error) {
 	std := &stdio{given: given}
 	defer std.finish()
 	request, err := wire.Receive[wire.Exec](control)
 	if err != nil {
-		return 0, err
+		return wire.Exit{}, err
 	}
 	dir, argv := string(request.Dir), wire.Strings(request.Argv)
 	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return 0, fmt.Errorf("the folder %s does not exist in the sandbox", dir)
+		return wire.Exit{}, fmt.Errorf("the folder %s does not exist in the sandbox", dir)
 	}
 	if err := std.connect(request); err != nil {
-		return 0, err
+		return wire.Exit{}, err
 	}
 
 	child, err := g.start(argv, &syscall.ProcAttr{
@@ -52,11 +53,11 @@ func (g *guest) run(control wire.Conn, given streams) (int, error) {
 	})
 	if errors.Is(err, syscall.ENOENT) {
 		fmt.Fprintf(std.files[2], "parallel-cc: %s: command not found in the sandbox\n", argv[0])
-		return exitNotFound, nil
+		return wire.Exit{Code: exitNotFound}, nil
 	}
 	if err != nil {
 		fmt.Fprintf(std.files[2], "parallel-cc: %s: cannot execute: %v\n", argv[0], err)
-		return exitNotExecutable, nil
+		return wire.Exit{Code: exitNotExecutable}, nil
 	}
 	std.closeFiles()
 
@@ -74,7 +75,22 @@ func (g *guest) run(control wire.Conn, given streams) (int, error) {
 			}
 		}
 	}()
-	return g.children.wait(child), nil
+	return g.await(child, request), nil
+}
+
+// await waits for a command, and ends it at its timeout. The holder cannot be
+// relied on for that: it may be suspended.
+func (g *guest) await(command *child, request wire.Exec) wire.Exit {
+	var timedOut atomic.Bool
+	if request.Timeout > 0 {
+		defer time.AfterFunc(request.Timeout, func() {
+			timedOut.Store(true)
+			g.children.signal(command, syscall.SIGTERM)
+			time.AfterFunc(request.Grace, func() { g.children.signal(command, syscall.SIGKILL) })
+		}).Stop()
+	}
+	code := g.children.wait(command)
+	return wire.Exit{Code: code, TimedOut: timedOut.Load()}
 }
 
 // start finds and starts a program as execvp does.

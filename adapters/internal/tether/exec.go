@@ -25,7 +25,7 @@ func (t *Tether) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result,
 		return sandbox.Result{}, advice.New("the command could not start: "+exit.Error,
 			"Check that the folder still exists, and that no deny_read rule hides it.")
 	}
-	return sandbox.Result{ExitCode: exit.Code}, nil
+	return sandbox.Result{ExitCode: exit.Code, TimedOut: exit.TimedOut}, nil
 }
 
 func (t *Tether) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, error) {
@@ -35,6 +35,8 @@ func (t *Tether) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, erro
 		Dir:  t.inside(cmd.Dir),
 		// One pipe for one destination keeps the order of the two streams.
 		MergeStderr: cmd.Terminal != nil && cmd.Stderr == nil || sameWriter(cmd.Stdout, cmd.Stderr),
+		Timeout:     cmd.Timeout,
+		Grace:       sandbox.Grace,
 	}
 	var resizes <-chan sandbox.Size
 	if cmd.Terminal != nil {

@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"time"
 )
 
 // Version changes whenever a guest built earlier would misread a holder.
-const Version = 1
+const Version = 2
 
 // Text is a string that travels byte for byte, which JSON's own strings do not.
 type Text []byte
@@ -69,6 +70,8 @@ type Exec struct {
 	Terminal *Size
 	// MergeStderr sends standard error where standard output goes.
 	MergeStderr bool
+	// Timeout, if positive, is when the guest sends SIGTERM. SIGKILL follows after Grace.
+	Timeout, Grace time.Duration
 }
 
 // Size is a terminal's size.
@@ -82,8 +85,9 @@ type Control struct {
 
 // Exit ends an exec. With Error set, the command never started.
 type Exit struct {
-	Code  int
-	Error string
+	Code     int
+	TimedOut bool
+	Error    string
 }
 
 // File names the file of a transfer.

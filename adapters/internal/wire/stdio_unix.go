@@ -80,7 +80,11 @@ func (l socketLink) Input(h Header, r io.Reader) (func(), error) {
 }
 
 func (l socketLink) Output(h Header, w io.Writer) (func(), error) {
-	if file, ok := w.(*os.File); ok && hasMode(file, fs.ModeNamedPipe) {
+	destination := w
+	if wrapper, ok := w.(interface{ Unwrap() io.Writer }); ok {
+		destination = wrapper.Unwrap()
+	}
+	if file, ok := destination.(*os.File); ok && hasMode(file, fs.ModeNamedPipe) {
 		return l.sendPipe(h, file)
 	}
 	ours, theirs, err := Pipe(false)
