@@ -72,6 +72,7 @@ type Record struct {
 type Metrics struct {
 	CPUTimeMS      int64   `json:"cpuTimeMs,omitempty"`
 	MemoryBytes    int64   `json:"memoryBytes,omitempty"`
+	TempBytes      int64   `json:"tempBytes,omitempty"`
 	SandboxCostUSD float64 `json:"sandboxCostUsd,omitempty"`
 	AgentCostUSD   float64 `json:"agentCostUsd,omitempty"`
 	AgentTurns     int     `json:"agentTurns,omitempty"`

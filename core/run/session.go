@@ -139,7 +139,7 @@ func (s *Session) Measure(ctx context.Context) sandbox.State {
 	if metrics, err := p.box.Metrics(ctx); err == nil {
 		s.update(func(r *Record) {
 			r.Metrics.CPUTimeMS, r.Metrics.MemoryBytes = metrics.CPUTime.Milliseconds(), metrics.MemoryBytes
-			r.Metrics.SandboxCostUSD = metrics.CostUSD
+			r.Metrics.TempBytes, r.Metrics.SandboxCostUSD = metrics.TempBytes, metrics.CostUSD
 		})
 	}
 	state, _ := p.box.Status(ctx)

@@ -73,6 +73,8 @@ type Metrics struct {
 	Uptime      time.Duration
 	CPUTime     time.Duration
 	MemoryBytes int64
+	// TempBytes is the size of the sandbox's temporary files.
+	TempBytes int64
 	// CostUSD is an estimate of the provider's bill so far.
 	CostUSD float64
 }
