@@ -50,14 +50,13 @@ func (b *box) Info() sandbox.Info {
 }
 
 func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
-	code, err := b.run(ctx, "exec", cmd)
-	return sandbox.Result{ExitCode: code}, err
+	return b.run(ctx, "exec", cmd)
 }
 
-func (b *box) run(ctx context.Context, label string, cmd sandbox.Command) (int, error) {
+func (b *box) run(ctx context.Context, label string, cmd sandbox.Command) (sandbox.Result, error) {
 	t, err := b.hold(ctx)
 	if err != nil {
-		return 0, err
+		return sandbox.Result{}, err
 	}
 	cmd.Dir = resolve(cmd.Dir)
 	cmd.Env = slices.Concat(t.env, cmd.Env)

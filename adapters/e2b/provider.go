@@ -84,7 +84,7 @@ func (*Provider) Name() string { return Name }
 
 // Capabilities implements sandbox.Provider.
 func (*Provider) Capabilities() policy.Capabilities {
-	return policy.Capabilities{policy.CapAllowList, policy.CapPrivateLocalhost, policy.CapProcessIsolation}
+	return policy.Capabilities{policy.CapAllowList, policy.CapPrivateLocalhost, policy.CapProcessIsolation, policy.CapTimeout}
 }
 
 // Probe implements sandbox.Provider.

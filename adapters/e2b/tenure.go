@@ -27,13 +27,13 @@ type tenure struct {
 	env    []string
 }
 
-func (t *tenure) run(ctx context.Context, job supervisor.Job) (int, error) {
-	code, err := t.runner.Run(ctx, job)
+func (t *tenure) run(ctx context.Context, job supervisor.Job) (sandbox.Result, error) {
+	result, err := t.runner.Run(ctx, job)
 	if err != nil && ctx.Err() == nil && advice.Hint(err) == "" {
 		err = advice.Wrap(err, "cannot run a command on E2B",
 			"Try again. If it keeps failing, rebuild the template, which needs an account named "+user+".")
 	}
-	return code, err
+	return result, err
 }
 
 // hold returns the current tenure, taking the VM over if there is none.
@@ -80,12 +80,12 @@ func (b *box) begin(ctx context.Context) (*tenure, error) {
 		advice.New("the E2B sandbox does not answer", "Check your network, and E2B_SANDBOX_URL if you set it."))
 	defer cancel()
 	stdout, stderr := capped.Tail{Limit: outputLimit}, capped.Tail{Limit: outputLimit}
-	code, err := t.run(ctx, supervisor.Job{Label: "prepare", Evict: true, Command: sandbox.Command{
+	result, err := t.run(ctx, supervisor.Job{Label: "prepare", Evict: true, Command: sandbox.Command{
 		Argv: []string{"bash", "-l", "-c", prepareScript, "bash", workspace},
 		Dir:  "/", Env: t.env, Stdout: &stdout, Stderr: &stderr,
 	}})
 	fields := strings.Split(stdout.String(), "\x00")
-	if err == nil && (code != 0 || len(fields) < 3) {
+	if err == nil && (result.ExitCode != 0 || len(fields) < 3) {
 		err = advice.New("cannot prepare the E2B sandbox: "+envd.Printable([]byte(stderr.String())),
 			"The template needs bash, and a writable "+home+". Mend it, or choose another with --e2b-template.")
 	}

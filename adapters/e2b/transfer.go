@@ -45,13 +45,13 @@ func (b *box) Download(ctx context.Context, path string, w io.Writer) error {
 func (b *box) transfer(ctx context.Context, verb, path string, cmd sandbox.Command) error {
 	stderr := capped.Tail{Limit: outputLimit}
 	cmd.Dir, cmd.Stderr = "/", &stderr
-	code, err := b.run(ctx, verb, cmd)
+	result, err := b.run(ctx, verb, cmd)
 	switch {
 	case ctx.Err() != nil:
 		return fmt.Errorf("cannot %s %s: %w", verb, path, context.Cause(ctx))
-	case err != nil, code == 0:
+	case err != nil, result.ExitCode == 0:
 		return err
-	case code == statusMissing:
+	case result.ExitCode == statusMissing:
 		err = fs.ErrNotExist
 	default:
 		err = errors.New(envd.Printable([]byte(stderr.String())))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -30,6 +31,9 @@ func launchFrames(job Job) ([]frame, error) {
 	if job.Evict {
 		frames = append(frames, frame{kind: kindEvict})
 	}
+	if job.Timeout > 0 {
+		frames = append(frames, timeoutFrame(job.Timeout))
+	}
 	streams := "pipes"
 	if job.Terminal != nil {
 		frames = append(frames, resizeFrame(job.Terminal.Size))
@@ -47,6 +51,12 @@ func launchFrames(job Job) ([]frame, error) {
 		frames = append(frames, frame{kind: kindEndInput})
 	}
 	return frames, nil
+}
+
+func timeoutFrame(timeout time.Duration) frame {
+	// Zero would mean no timeout, so a fraction of a millisecond counts as one.
+	milliseconds := max(timeout.Milliseconds(), 1)
+	return frame{kindTimeout, uint64(milliseconds), strconv.AppendInt(nil, sandbox.Grace.Milliseconds(), 10)}
 }
 
 func resizeFrame(size sandbox.Size) frame {

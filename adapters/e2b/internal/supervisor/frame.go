@@ -14,6 +14,7 @@ type kind byte
 // once, so a request whose answer was lost is simply sent again.
 const (
 	kindEvict    kind = 'T'
+	kindTimeout  kind = 'D' // number: milliseconds until SIGTERM; payload: those from then until SIGKILL, in decimal
 	kindCommand  kind = 'C' // number: variables; payload: folder, streams, variables and argv, parted by NUL
 	kindInput    kind = 'I' // number: offset of the payload in the input
 	kindEndInput kind = 'E'
@@ -29,7 +30,7 @@ const (
 	kindHello  kind = 'H'
 	kindOutput kind = 'O' // number: descriptor
 	kindCredit kind = 'K' // number: bytes of input that the command has taken
-	kindExit   kind = 'X' // number: exit status
+	kindExit   kind = 'X' // number: exit status; payload: not empty if the command met its timeout
 	kindFailed kind = 'F' // payload: why the command was not started
 )
 

@@ -43,11 +43,11 @@ type Job struct {
 	Evict bool
 }
 
-// Run returns the job's exit status, under the contract of sandbox.Sandbox's Exec.
-func (r *Runner) Run(ctx context.Context, job Job) (int, error) {
+// Run returns how the job ended, under the contract of sandbox.Sandbox's Exec.
+func (r *Runner) Run(ctx context.Context, job Job) (sandbox.Result, error) {
 	launch, err := launchFrames(job)
 	if err != nil {
-		return 0, err
+		return sandbox.Result{}, err
 	}
 	// The connections outlive ctx, because killing the command takes them.
 	work, abort := context.WithCancelCause(r.Life)
@@ -57,7 +57,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (int, error) {
 	detach()
 	if err != nil {
 		abort(err)
-		return 0, err
+		return sandbox.Result{}, err
 	}
 
 	active, stop := context.WithCancel(ctx)
@@ -74,14 +74,14 @@ func (r *Runner) Run(ctx context.Context, job Job) (int, error) {
 	go s.dismiss(work)
 	select {
 	case <-s.exited:
-		return s.status, nil
+		return s.result, nil
 	default:
 	}
 	if ctx.Err() == nil {
-		return 0, context.Cause(work)
+		return sandbox.Result{}, context.Cause(work)
 	}
 	_ = backoff.Sleep(work, quitGrace)
-	return 0, context.Cause(ctx)
+	return sandbox.Result{}, context.Cause(ctx)
 }
 
 // persist calls attempt until it succeeds, fails for good, or has made no

@@ -14,6 +14,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/backoff"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/envd"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 var (
@@ -43,9 +44,9 @@ type session struct {
 
 	ackDue, credited chan struct{}
 	breaks           chan uint64
-	// exited is closed once status is set.
+	// exited is closed once result is set.
 	exited chan struct{}
-	status int
+	result sandbox.Result
 }
 
 func newSession(r *Runner, job Job, abort context.CancelCauseFunc) *session {
@@ -145,7 +146,7 @@ func (s *session) readFrames(active context.Context, stream *envd.Stream) error 
 			s.taken.Store(f.number)
 			nudge(s.credited)
 		case f.kind == kindExit && f.number <= 255:
-			s.status = int(f.number)
+			s.result = sandbox.Result{ExitCode: int(f.number), TimedOut: len(f.payload) > 0}
 			close(s.exited)
 			// Reading to the end keeps the connection for the next command.
 			_, _ = io.Copy(io.Discard, stream)

@@ -16,10 +16,13 @@ my ($PR_SET_CHILD_SUBREAPER, %SYS_PRCTL) = (36, x86_64 => 157, aarch64 => 167);
 my ($log, $base, $sent, $link, $caller) = ('', 0, 0, \*STDOUT);
 my ($requests, $input, $received, $credited, $input_ended) = ('', '', 0, 0);
 my ($started, $pid, $status, $finished, $quit, $last_signal);
+my ($timeout, $grace, $term_at, $kill_at, $timed_out);
 my ($sink, %sources, $master, $slave, $size);
 
 sub emit { $log .= pack 'a Q> N/a*', @_[0, 1, 2] }
 sub nap { select undef, undef, undef, 0.005 }
+# Milliseconds on a clock that setting the date does not move.
+sub now { (POSIX::times())[0] * 1000 / POSIX::sysconf(POSIX::_SC_CLK_TCK()) }
 sub unblock { fcntl $_, F_SETFL, fcntl($_, F_GETFL, 0) | O_NONBLOCK for @_ }
 sub would_block { $! == POSIX::EAGAIN() || $! == POSIX::EINTR() }
 
@@ -112,10 +115,26 @@ sub start_command {
   $pid = fork // die "cannot fork: $!\n";
   become_command(\@stdio, \@env, @argv) unless $pid;
   unblock($sink, values %sources);
+  $term_at = now() + $timeout if $timeout;
+}
+
+# Until the command has its own group, it is a single process.
+sub signal_command { kill(-$_[0], $pid) or kill $_[0], $pid }
+
+# The client cannot be relied on for this: it may be suspended, or out of reach.
+sub enforce_timeout {
+  if (defined $term_at && now() > $term_at) {
+    ($timed_out, $term_at, $kill_at) = (1, undef, now() + $grace);
+    signal_command(POSIX::SIGTERM());
+  } elsif (defined $kill_at && now() > $kill_at) {
+    undef $kill_at;
+    signal_command(POSIX::SIGKILL());
+  }
 }
 
 my %handlers = (
   T => sub { evict_other_supervisors() unless $started },
+  D => sub { ($timeout, $grace) = @_ },
   C => sub { $started++ or eval { start_command(@_); 1 } or emit('F', 0, $@) },
   I => sub {
     my $seen = $received - $_[0];
@@ -133,9 +152,7 @@ my %handlers = (
   S => sub {
     return if $_[0] <= $last_signal || !$pid || defined $status;
     $last_signal = $_[0];
-    # Until the command has its own group, it is a single process.
-    my $signal = ord $_[1];
-    kill(-$signal, $pid) or kill $signal, $pid;
+    signal_command(ord $_[1]);
   },
   W => sub {
     $size = pack 'S4', $_[0] >> 16, $_[0] & 0xFFFF;
@@ -200,7 +217,7 @@ sub finish {
     for (1 .. 256) { read_output($fd) or last }
   }
   %sources = ();
-  emit('X', $status);
+  emit('X', $status, $timed_out);
   $finished = 1;
 }
 
@@ -227,11 +244,12 @@ emit('H');
 
 until ($quit || !$started && time > $^T + $IDLE_SECONDS) {
   reap();
+  enforce_timeout() unless defined $status;
   finish() if defined $status && !$finished;
   undef $sink if $input_ended && $input eq '';
   my $reads = mask(\*STDIN, $listener, $caller, length $log < $window ? values %sources : ());
   my $writes = mask($input ne '' && $sink, $sent < $base + length $log && $link);
-  # The timeout covers a signal that comes just before the call.
+  # Waking often covers the command's timeout, and a signal that comes just before the call.
   select($reads, $writes, undef, 0.1) > 0 or next;
   write_log() if ready($writes, $link);
   write_input() if ready($writes, $sink);
