@@ -32,7 +32,7 @@ func (s *Session) Deliver(ctx context.Context) Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := s.current()
-	record.finish(s.ending, err)
+	record.finish(s.decide(), err)
 	return record
 }
 
@@ -43,6 +43,7 @@ func (s *Session) gather(ctx context.Context, step func(Checkout, context.Contex
 	if _, err := s.Sandbox(); err != nil {
 		return err
 	}
+	defer s.during(collecting)()
 	outcome, err := step(s.place.checkout, ctx, s.place.remote())
 	if err != nil {
 		return err
@@ -54,12 +55,6 @@ func (s *Session) gather(ctx context.Context, step func(Checkout, context.Contex
 // Close ends the commands, collects the work, destroys the sandbox and returns
 // the final record. If the work cannot be collected, what holds it is kept.
 func (s *Session) Close() Record {
-	// A kept sandbox that is told to end has done its job. One that runs out of time has not.
-	if reason := s.stopped(); reason != nil && reason.status == TimedOut {
-		s.Fail(reason)
-	}
-	s.conclude(Completed, 0, nil)
-
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	var interrupts atomic.Int32
@@ -74,6 +69,7 @@ func (s *Session) Close() Record {
 	})
 	s.Cancel("the run has ended")
 	s.commands.Wait()
+	defer s.during(collecting)()
 
 	s.workMu.Lock()
 	defer s.workMu.Unlock()
@@ -90,14 +86,25 @@ func (s *Session) Close() Record {
 		err = settle(ctx, &record, p)
 	}
 	record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
-	record.finish(s.ending, err)
-	s.update(func(r *Record) { *r = record })
-	s.checkpoint()
+	s.update(func(r *Record) {
+		record.finish(s.decide(), err)
+		*r = record
+	})
+	// A run that never had a sandbox has nothing to recover, and may have failed for this very reason.
+	if err := s.Save(); err != nil && s.place != nil {
+		s.update(func(r *Record) {
+			r.warn(fmt.Sprintf("%v, so later commands will show the run as %s", err, Interrupted))
+			record = *r
+		})
+	}
 	return record
 }
 
-// notCollected starts the error of a run that must be recovered.
-const notCollected = "could not collect the work"
+const (
+	collecting = "collecting the work"
+	// notCollected starts the error of a run that must be recovered.
+	notCollected = "could not collect the work"
+)
 
 // settle stores the work and then removes what held it. Like gather, it also
 // returns the reason why stored work was not delivered.
@@ -135,20 +142,4 @@ func (r *Record) take(outcome Outcome) {
 		r.Branch = outcome.Branch
 	}
 	r.warn(outcome.Warnings...)
-}
-
-// finish gives the record its last status. Work that did not arrive is a
-// failure even of a command that succeeded.
-func (r *Record) finish(status Status, notDelivered error) {
-	r.Status = status
-	if notDelivered != nil {
-		if r.Error != "" {
-			r.warn(r.Error)
-		}
-		r.explain(notDelivered)
-		if status == Completed {
-			r.Status, r.ExitCode = Failed, new(ExitFailure)
-		}
-	}
-	r.Success = r.Status == Completed
 }

@@ -18,6 +18,12 @@ type place struct {
 	checkout Checkout
 	box      sandbox.Sandbox
 	env      []string
+
+	// timeout stops the run at deadline. It is nil for a run without one.
+	timeout  *stop
+	deadline time.Time
+	// keepsTime is true where the sandbox itself ends commands at the deadline.
+	keepsTime bool
 }
 
 // Open chooses a provider and makes a sandbox ready. Nothing of the user's has
@@ -40,16 +46,9 @@ func (s *Session) Open() error {
 	}
 
 	info := opened.box.Info()
+	s.startClock(opened, info.Expiring)
 	s.update(func(r *Record) { s.place, r.SandboxID, r.Status = opened, info.ID, Ready })
-	go s.watchClock(opened.local, info.Expiring)
 	return nil
-}
-
-func (s *Session) timeout(local bool) time.Duration {
-	if local && s.plan.UntimedIfLocal {
-		return 0
-	}
-	return s.plan.Timeout
 }
 
 func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *place, err error) {
@@ -57,7 +56,8 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 		return nil, ctx.Err()
 	}
 	s.plan.Log.Info("trying a provider", "provider", provider.Name())
-	p := &place{local: provider.Capabilities().Has(policy.CapLocalFiles)}
+	can := provider.Capabilities()
+	p := &place{local: can.Has(policy.CapLocalFiles), keepsTime: can.Has(policy.CapTimeout)}
 	if p.fittings, err = s.plan.Fit(provider); err != nil {
 		return nil, err
 	}
@@ -72,19 +72,27 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 	if err := s.Save(); err != nil {
 		return nil, fallback.Final(err)
 	}
-	if p.checkout, err = s.plan.Workspace.Prepare(ctx, p.local); err != nil {
+	done := s.during("preparing the workspace")
+	p.checkout, err = s.plan.Workspace.Prepare(ctx, p.local)
+	if done(); err != nil {
 		return nil, fallback.Final(err)
 	}
-	if p.box, err = provider.Create(ctx, s.spec(p)); err != nil {
-		return nil, err
-	}
-	if p.env, err = p.fittings.Furnish(ctx, p.box); err != nil {
+	if err := s.create(ctx, provider, p); err != nil {
 		return nil, err
 	}
 	if !p.local {
 		s.plan.Notify(fmt.Sprintf("sending the files of %s to %s, in the cloud", s.plan.Root, provider.Name()))
 	}
+	defer s.during("setting up the workspace in the sandbox")()
 	return p, p.checkout.Send(ctx, p.box)
+}
+
+func (s *Session) create(ctx context.Context, provider sandbox.Provider, p *place) (err error) {
+	defer s.during("starting the sandbox on " + provider.Name())()
+	if p.box, err = provider.Create(ctx, s.spec(p)); err == nil {
+		p.env, err = p.fittings.Furnish(ctx, p.box)
+	}
+	return err
 }
 
 func (s *Session) spec(p *place) sandbox.Spec {
@@ -102,7 +110,8 @@ func (s *Session) discard(p *place) {
 	_ = p.fittings.Close()
 	if p.box != nil {
 		if err := p.box.Destroy(ctx); err != nil {
-			s.plan.Notify("an unused sandbox is left: " + err.Error())
+			s.plan.Notify(fmt.Sprintf("an unused sandbox is left (%v); `parallel-cc prune` removes it", err))
+			s.update(func(r *Record) { r.Leftovers = append(slices.Clip(r.Leftovers), r.Provider) })
 		}
 	}
 	if p.checkout != nil {

@@ -25,6 +25,8 @@ type Plan struct {
 	Timeout time.Duration
 	// UntimedIfLocal lifts the timeout on a provider that runs on this machine.
 	UntimedIfLocal bool
+	// HasJob says that Run will be called. The run is then no success if it is stopped before that.
+	HasJob bool
 	// Setup holds shell commands to run first.
 	Setup []string
 	// Measure asks for the sandbox's metrics at the end, which takes a moment.
@@ -37,7 +39,10 @@ type Plan struct {
 	Fit func(sandbox.Provider) (Fittings, error)
 	// Notify tells the user one line. It must be safe for concurrent use.
 	Notify func(line string)
-	Log    *slog.Logger
+	// Progress, if set, is told of each step that may take long, such as
+	// "collecting the work". done is called when the step is over.
+	Progress func(step string) (done func())
+	Log      *slog.Logger
 }
 
 // Store keeps one run's record.

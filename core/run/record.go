@@ -66,6 +66,8 @@ type Record struct {
 	Settled bool `json:"settled"`
 	// Undelivered is true while the run's folder holds the only copy of its work.
 	Undelivered bool `json:"undelivered,omitempty"`
+	// Leftovers are the providers that were tried first, and still hold an unused sandbox.
+	Leftovers []string `json:"leftovers,omitempty"`
 }
 
 // Metrics is what a run has used.

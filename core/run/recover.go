@@ -3,8 +3,10 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -31,6 +33,8 @@ func Recover(ctx context.Context, record Record, provider sandbox.Provider, chec
 		if _, err := checkout.Snapshot(ctx, nil); err != nil {
 			record.warn("the sandbox no longer exists, and none of its work had been stored")
 			p.checkout = nothing{checkout}
+		} else if record.Status == Interrupted {
+			record.warn("the sandbox no longer exists, so this is its work as it was last stored")
 		}
 	}
 
@@ -47,6 +51,34 @@ func Recover(ctx context.Context, record Record, provider sandbox.Provider, chec
 		record.warn("the work is collected, but the sandbox could not be checked: " + reopenErr.Error())
 	}
 	return record, nil
+}
+
+// RemoveLeftovers destroys the unused sandboxes that record.Leftovers names. The
+// record that it returns lists those that remain, and is worth saving even with an error.
+func RemoveLeftovers(ctx context.Context, record Record, provider func(name string) (sandbox.Provider, error)) (Record, error) {
+	var failures error
+	record.Leftovers = slices.DeleteFunc(slices.Clone(record.Leftovers), func(name string) bool {
+		p, err := provider(name)
+		if err == nil {
+			err = destroy(ctx, p, record.ID)
+		}
+		if err != nil {
+			failures = errors.Join(failures, advice.Wrap(err, "cannot remove its unused sandbox on "+name, "Run `parallel-cc prune` once that provider works again."))
+		}
+		return err == nil
+	})
+	return record, failures
+}
+
+func destroy(ctx context.Context, provider sandbox.Provider, id sandbox.RunID) error {
+	box, err := provider.Reopen(ctx, id)
+	if errors.Is(err, sandbox.ErrGone) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return box.Destroy(ctx)
 }
 
 // nothing is a checkout from which there is no work to collect.

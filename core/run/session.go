@@ -27,10 +27,13 @@ type Session struct {
 
 	mu     sync.Mutex
 	record Record
-	// ending is the status that the run will end with, once that is known.
-	ending     Status
-	place      *place
+	place  *place
+	// failure and job are the facts from which decide works. Each is set once.
+	failure    *ending
+	job        *commandEnd
 	jobRunning bool
+	// holderSignal is the last signal that the holder got while the job ran.
+	holderSignal sandbox.Signal
 	// abandon is set once Close has begun, and cuts it short.
 	abandon func()
 }
@@ -86,23 +89,12 @@ func (s *Session) checkpoint() {
 	}
 }
 
-// conclude fixes how the run ends. The first conclusion stands.
-func (s *Session) conclude(status Status, code int, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ending == "" {
-		s.ending, s.record.ExitCode = status, &code
-		s.record.explain(err)
+// during tells the owner of a step that may take long, until done is called.
+func (s *Session) during(step string) (done func()) {
+	if s.plan.Progress == nil {
+		return func() {}
 	}
-}
-
-// Fail ends the run as a failure of parallel-cc's own, or as whatever stopped it.
-func (s *Session) Fail(err error) {
-	if reason := s.stopped(); reason != nil {
-		s.conclude(reason.status, reason.code, reason)
-		return
-	}
-	s.conclude(Failed, ExitFailure, err)
+	return s.plan.Progress(step)
 }
 
 // Sandbox returns the run's sandbox while it takes commands.

@@ -20,6 +20,8 @@ type stop struct {
 
 func (s *stop) Unwrap() error { return s.error }
 
+func (s *stop) ending() ending { return ending{s.status, s.code, s} }
+
 func (s *Session) stopped() *stop {
 	reason, _ := errors.AsType[*stop](context.Cause(s.stopping))
 	return reason
@@ -38,6 +40,9 @@ func (s *Session) Stopping() <-chan struct{} { return s.stopping.Done() }
 func (s *Session) Signal(sig sandbox.Signal) {
 	s.mu.Lock()
 	running, abandon := s.jobRunning, s.abandon
+	if running {
+		s.holderSignal = sig
+	}
 	s.mu.Unlock()
 	switch {
 	case running:
@@ -50,33 +55,44 @@ func (s *Session) Signal(sig sandbox.Signal) {
 			abandon()
 		}
 	default:
-		s.stop(&stop{fmt.Errorf("stopped by signal %d", sig), Cancelled, sig.ExitCode()})
+		s.stopFor(sig)
 	}
 }
 
-// watchClock stops the run at its timeout, or at the provider's own limit.
-func (s *Session) watchClock(local bool, expiring <-chan struct{}) {
+func (s *Session) stopFor(sig sandbox.Signal) {
+	s.stop(&stop{fmt.Errorf("stopped by signal %d", sig), Cancelled, sig.ExitCode()})
+}
+
+// startClock sets the deadline, and stops the run then or at the provider's own limit.
+func (s *Session) startClock(p *place, expiring <-chan struct{}) {
 	var warning, deadline <-chan time.Time
-	timeout := s.timeout(local)
+	timeout := s.plan.Timeout
+	if p.local && s.plan.UntimedIfLocal {
+		timeout = 0
+	}
 	notice := min(timeout/5, 5*time.Minute)
 	if timeout > 0 {
-		deadline = time.After(timeout)
+		p.timeout = &stop{advice.New("timed out after "+timeout.String(), "Raise --timeout, or pass --timeout 0 for none."), TimedOut, ExitTimeout}
+		p.deadline, deadline = time.Now().Add(timeout), time.After(timeout)
 	}
 	// A short local run is being watched, and a warning would only be noise.
-	if timeout >= 5*time.Minute || timeout > 0 && !local {
+	if timeout >= 5*time.Minute || timeout > 0 && !p.local {
 		warning = time.After(timeout - notice)
 	}
-	for {
-		select {
-		case <-warning:
-			s.plan.Notify(fmt.Sprintf("the timeout ends this run in %s; its work will be collected", notice))
-		case <-deadline:
-			s.stop(&stop{advice.New("timed out after "+timeout.String(), "Raise --timeout, or pass --timeout 0 for none."), TimedOut, ExitTimeout})
-		case <-expiring:
-			s.stop(&stop{advice.New("the provider's time limit was reached", "Split the task, or raise the provider's timeout or plan."), TimedOut, ExitTimeout})
-			return
-		case <-s.stopping.Done():
-			return
+	go func() {
+		for {
+			select {
+			case <-warning:
+				// Apart, because a notice that nobody reads must not hold the deadline up.
+				go s.plan.Notify(fmt.Sprintf("the timeout ends this run in %s; its work will be collected", notice))
+			case <-deadline:
+				s.stop(p.timeout)
+			case <-expiring:
+				s.stop(&stop{advice.New("the provider's time limit was reached", "Split the task, or raise the provider's timeout or plan."), TimedOut, ExitTimeout})
+				return
+			case <-s.stopping.Done():
+				return
+			}
 		}
-	}
+	}()
 }
