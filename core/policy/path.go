@@ -59,7 +59,11 @@ func ParsePathRule(text, dir, home string) (PathRule, error) {
 		if _, err := path.Match(glob, ""); err != nil || strings.Contains("/"+strings.Join(parts[i:], "/")+"/", "/../") {
 			return PathRule{}, advice.New(fmt.Sprintf("%q is a malformed glob", text), hint)
 		}
-		return PathRule{Base: filepath.Clean(dir), Glob: glob}, nil
+		rule := PathRule{Base: filepath.Clean(dir), Glob: glob}
+		if _, err := rule.Alternatives(); err != nil {
+			return PathRule{}, err
+		}
+		return rule, nil
 	}
 	return PathRule{Base: dir}, nil
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -179,10 +178,8 @@ func (c *Checkout) inspect(ctx context.Context) []string {
 		return nil
 	}
 	lines := c.Watch.Disarm(c.gitlinks(ctx))
-	for _, path := range access.Paths(c.DenyWrite) {
-		if trail.Within(path, c.Watch.Areas) && !trail.Within(path, c.Denied) {
-			lines = append(lines, pathset.Show(path)+" appeared during the run, although deny_write names it")
-		}
+	for _, path := range access.Appeared(ctx, c.DenyWrite, c.Watch.Areas, c.Denied) {
+		lines = append(lines, pathset.Show(path)+" appeared during the run, although deny_write names it")
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(c.Alerts, line) })
 	if len(lines) > 0 {

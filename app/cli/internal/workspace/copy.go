@@ -38,7 +38,9 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	for _, sub := range submodules {
 		needs.Readable = append(needs.Readable, p.borrowed(sub.Repo)...)
 	}
-	p.plan.Mirror(p.workDir())
+	if err := p.plan.Mirror(ctx, p.workDir()); err != nil {
+		return err
+	}
 	if err := p.confine(ctx, needs, ""); err != nil {
 		return err
 	}

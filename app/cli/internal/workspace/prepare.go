@@ -34,7 +34,7 @@ func (p *preparation) run(ctx context.Context) error {
 	if err := p.readConfig(ctx); err != nil {
 		return err
 	}
-	p.DenyWrite = p.plan.DenyWrite()
+	p.DenyWrite, p.Denied = p.plan.DenyWrite()
 	if p.inPlace() {
 		return p.prepareInPlace(ctx)
 	}
@@ -78,10 +78,9 @@ func (p *preparation) confine(ctx context.Context, needs sandbox.Files, root str
 	if p.Watch, err = protect.Survey(p.scope(ctx, root, areas)); err != nil {
 		return err
 	}
-	p.Denied = access.Paths(p.DenyWrite)
 	needs.ReadOnly = append(needs.ReadOnly, p.Watch.ReadOnly()...)
-	p.files = p.plan.Files(needs)
-	return nil
+	p.files, err = p.plan.Files(needs)
+	return err
 }
 
 func (p *preparation) scope(ctx context.Context, root string, areas []string) protect.Scope {

@@ -171,7 +171,7 @@ func (c *Checkout) flag(r *result) {
 		byName := protect.ByName(path) && (filepath.Base(path) == protect.ProjectConfig || !c.liftsExactly(path))
 		return byName || guarded.Touches(path)
 	})
-	denied := pathset.Select(r.Changed, func(path string) bool { return access.Covers(c.DenyWrite, filepath.Join(c.Repo.Root, path)) })
+	denied := pathset.Select(r.Changed, access.Covering(c.DenyWrite, c.Repo.Root))
 	r.warn("changed protected files, which tools on this machine act on; review them before you merge: ", protected)
 	r.warn("changed files that deny_write names: ", denied)
 	if !c.OnBranch {

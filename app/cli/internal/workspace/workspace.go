@@ -50,6 +50,8 @@ type Options struct {
 type Workspace struct {
 	opts          Options
 	branchChecked bool
+	// resolved keeps the tree from being walked again for the next provider.
+	resolved *access.Plan
 	// told keeps a notice from being repeated for the next provider.
 	told map[string]bool
 }
@@ -71,7 +73,7 @@ func (w *Workspace) host() access.Host {
 
 // Check returns the refusals that no provider avoids. It changes nothing.
 func (w *Workspace) Check(ctx context.Context) error {
-	plan, err := access.Grants(w.opts.Rules, w.host())
+	plan, err := access.Grants(ctx, w.opts.Rules, w.host())
 	if err != nil {
 		return err
 	}
@@ -81,7 +83,7 @@ func (w *Workspace) Check(ctx context.Context) error {
 // Head returns the commit that the workspace is at, or "" if it has none.
 func Head(ctx context.Context, opts Options) (string, error) {
 	w := New(opts)
-	plan, err := access.Grants(opts.Rules, w.host())
+	plan, err := access.Grants(ctx, opts.Rules, w.host())
 	if err != nil {
 		return "", err
 	}
@@ -113,10 +115,13 @@ func (w *Workspace) Prepare(ctx context.Context, local bool) (run.Checkout, erro
 	if _, err := os.Stat(w.opts.Location.Root); err != nil {
 		return nil, advice.Wrap(err, "the workspace is gone", "Run from a folder that exists.")
 	}
-	plan, err := access.Resolve(w.opts.Rules, w.host())
-	if err != nil {
-		return nil, err
+	if w.resolved == nil {
+		var err error
+		if w.resolved, err = access.Resolve(ctx, w.opts.Rules, w.host()); err != nil {
+			return nil, err
+		}
 	}
+	plan := w.resolved.Clone()
 	c := w.checkout(plan)
 	if err := w.checkBranch(ctx, c); err != nil {
 		return nil, err

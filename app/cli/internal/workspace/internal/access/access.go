@@ -2,12 +2,15 @@
 package access
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -22,7 +25,7 @@ type Host struct {
 type Plan struct {
 	// Rules have the links in their bases resolved.
 	Rules policy.Filesystem
-	// Writable are the user's grants outside the workspace.
+	// Writable are the user's outermost grants outside the workspace.
 	Writable []string
 	// Notices name the rules that are without effect.
 	Notices []string
@@ -33,14 +36,83 @@ type Plan struct {
 	readOnly, denied, builtIn []string
 	// hides says, for each path with a rule on reading, whether that rule is a deny.
 	hides map[string]bool
+	// allowRead and denyRead judge the paths that did not exist when the rules were resolved.
+	allowRead, denyRead matcher
+	// unmatched are the deny_write rules that name nothing.
+	unmatched []policy.PathRule
+	spelling  *spelling
 }
 
-// Grants resolves the rules that open paths, and refuses those that no run may have.
-func Grants(rules policy.Filesystem, host Host) (*Plan, error) {
-	p := &Plan{host: host}
-	p.writable, p.Rules.AllowWrite = p.grant("allow_write", rules.AllowWrite)
-	p.readable, p.Rules.AllowRead = p.grant("allow_read", rules.AllowRead)
-	p.Writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, host.Root) })
+// Grants refuses the grants that no run may have. It is for checks ahead of a
+// start, and does not walk the tree: "**" looks only on the way to the state
+// folder, and to the folders on PATH, where a grant makes programs untrusted.
+func Grants(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, error) {
+	if err := checkLimits(rules); err != nil {
+		return nil, err
+	}
+	onTheWay := sync.OnceValue(func() map[string]bool {
+		targets := []string{host.StateDir}
+		for _, dir := range filepath.SplitList(hostexec.Getenv(host.Environ, "PATH")) {
+			if filepath.IsAbs(dir) {
+				targets = append(targets, dir, trail.Follow(dir).Path, trail.Follow(filepath.Join(dir, "git")).Path)
+			}
+		}
+		return foldersTo(targets)
+	})
+	return resolve(ctx, policy.Filesystem{AllowWrite: rules.AllowWrite, AllowRead: rules.AllowRead}, host, func(dir string) bool { return onTheWay()[dir] })
+}
+
+// Resolve resolves all the rules in one walk, and adds the denies that always hold.
+func Resolve(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, error) {
+	if err := checkLimits(rules); err != nil {
+		return nil, err
+	}
+	p, err := resolve(ctx, rules, host, nil)
+	if err != nil {
+		return nil, err
+	}
+	p.builtIn = append(credentialStores(host.Home, host.Environ), host.StateDir)
+	denied, readable := subtreesOf(p.denied), subtreesOf(p.readable)
+	if denied[host.Root] && !readable[host.Root] {
+		return nil, advice.New("deny_read hides the whole workspace", "Name the files or folders in it that the command must not read.")
+	}
+	p.noticeAll("allow_write of %s has no effect, as deny_read hides it; add allow_read to reopen it",
+		pathset.Select(p.writable, func(path string) bool { return denied[path] && !readable[path] }))
+	p.allowRead, p.denyRead = newMatcher(p.Rules.AllowRead, false), newMatcher(p.Rules.DenyRead, true)
+	p.settle(nil)
+	return p, nil
+}
+
+// checkLimits refuses a glob that stands for too many patterns, before any time goes into a walk.
+func checkLimits(rules policy.Filesystem) error {
+	for _, rule := range slices.Concat(rules.AllowWrite, rules.AllowRead, rules.DenyWrite, rules.DenyRead) {
+		if _, err := rule.Alternatives(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters func(dir string) bool) (*Plan, error) {
+	p := &Plan{host: host, spelling: newSpelling(host.Root, host.Home, host.StateDir)}
+	p.Rules.DenyWrite, p.Rules.DenyRead = p.withRealBases(rules.DenyWrite), p.withRealBases(rules.DenyRead)
+	w := walker{spelling: p.spelling, enters: enters}
+	allowWrite, allowRead := w.add(rules.AllowWrite, false), w.add(rules.AllowRead, false)
+	denyWrite, denyRead := w.add(p.Rules.DenyWrite, true), w.add(p.Rules.DenyRead, true)
+	if err := w.run(ctx); err != nil {
+		return nil, err
+	}
+	p.writable, p.Rules.AllowWrite = p.grant("allow_write", allowWrite)
+	p.readable, p.Rules.AllowRead = p.grant("allow_read", allowRead)
+	p.readOnly, p.denied = pathsOf(denyWrite), pathsOf(denyRead)
+	for _, s := range denyWrite {
+		if len(s.found) == 0 {
+			p.unmatched = append(p.unmatched, s.rule)
+		}
+	}
+	// Only the outermost are kept, as other packages compare paths with each of these.
+	writable := subtreesOf(p.writable)
+	p.Writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, host.Root) && !writable.above(path) })
 
 	exposed := slices.Concat(p.writable, []string{host.Root})
 	if trail.Within(host.StateDir, exposed) {
@@ -56,48 +128,38 @@ func Grants(rules policy.Filesystem, host Host) (*Plan, error) {
 	return p, nil
 }
 
-func (p *Plan) grant(kind string, rules []policy.PathRule) (paths []string, kept []policy.PathRule) {
+func (p *Plan) grant(kind string, searches []*search) (paths []string, kept []policy.PathRule) {
 	root := []string{p.host.Root}
 	// An earlier run may have left a link in the workspace, to steer the grant.
 	steered := func(t trail.Trail) bool { return !trail.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
-	for _, rule := range rules {
-		found, base := Expand(rule), trail.Follow(rule.Base)
+	var links []string
+	for _, s := range searches {
+		base := p.spelling.follow(s.rule.Base)
 		if !steered(base) {
-			kept = append(kept, policy.PathRule{Base: base.Path, Glob: rule.Glob})
+			kept = append(kept, policy.PathRule{Base: base.Path, Glob: s.rule.Glob})
 		}
-		if len(found) == 0 && !trail.Within(base.Path, root) {
-			p.notice("%s %s has no effect, as nothing is there; create it before the run", kind, rule.String())
+		if len(s.found) == 0 && !trail.Within(base.Path, root) {
+			p.noticeAll(kind+" %s has no effect, as nothing is there; create it before the run", []string{s.rule.String()})
 		}
-		for _, t := range found {
+		for _, t := range s.found {
 			if steered(t) {
-				p.notice("%s does not follow the link %s out of the workspace; name its target instead", kind, t.LinksIn(root)[0].Path)
+				links = append(links, t.LinksIn(root)[0].Path)
 			} else {
 				paths = append(paths, t.Path)
 			}
 		}
 	}
-	return paths, kept
+	p.noticeAll(kind+" does not follow the link %s out of the workspace; name its target instead", links)
+	return pathset.Sorted(paths), kept
 }
 
-// Resolve resolves all the rules, and adds the denies that always hold.
-func Resolve(rules policy.Filesystem, host Host) (*Plan, error) {
-	p, err := Grants(rules, host)
-	if err != nil {
-		return nil, err
+// Clone returns a plan that Mirror and Files can change without changing this one.
+func (p *Plan) Clone() *Plan {
+	clone := *p
+	for _, list := range []*[]string{&clone.Notices, &clone.writable, &clone.readable, &clone.readOnly, &clone.denied, &clone.builtIn} {
+		*list = slices.Clip(*list)
 	}
-	p.Rules.DenyWrite, p.Rules.DenyRead = withRealBases(rules.DenyWrite), withRealBases(rules.DenyRead)
-	p.readOnly, p.denied = Paths(p.Rules.DenyWrite), Paths(p.Rules.DenyRead)
-	p.builtIn = append(credentialStores(host.Home, host.Environ), host.StateDir)
-	if slices.Contains(p.denied, host.Root) && !slices.Contains(p.readable, host.Root) {
-		return nil, advice.New("deny_read hides the whole workspace", "Name the files or folders in it that the command must not read.")
-	}
-	for _, path := range p.writable {
-		if slices.Contains(p.denied, path) && !slices.Contains(p.readable, path) {
-			p.notice("%s of %s has no effect, as deny_read hides it; add allow_read to reopen it", "allow_write", path)
-		}
-	}
-	p.settle(nil)
-	return p, nil
+	return &clone
 }
 
 // settle decides each path that several rules name. Later ones here win.
@@ -119,10 +181,10 @@ func (p *Plan) Hides(path string) bool {
 		if hide, ruled := p.hides[at]; ruled {
 			return hide
 		}
-		if Names(p.Rules.AllowRead, at) {
+		if p.allowRead.names(at) {
 			return false
 		}
-		if Names(p.Rules.DenyRead, at) {
+		if p.denyRead.names(at) {
 			return true
 		}
 	}
@@ -141,62 +203,68 @@ func (p *Plan) Reading() (hidden, open []string) {
 	return pathset.Sorted(hidden), pathset.Sorted(open)
 }
 
-// DenyWrite returns the rules, and the paths to which their links lead, as rules.
-func (p *Plan) DenyWrite() []policy.PathRule {
-	rules := slices.Clone(p.Rules.DenyWrite)
+// DenyWrite returns the rules, with the paths to which their links lead as
+// further rules, and all the paths that they name.
+func (p *Plan) DenyWrite() (rules []policy.PathRule, paths []string) {
+	rules = slices.Clone(p.Rules.DenyWrite)
+	named := newMatcher(rules, false)
 	for _, path := range p.readOnly {
-		if !Names(p.Rules.DenyWrite, path) {
+		if !named.names(path) {
 			rules = append(rules, policy.PathRule{Base: path})
 		}
 	}
-	return rules
+	return rules, slices.Clip(p.readOnly)
 }
 
 // Mirror makes the rules inside the workspace cover its private copy too, and
-// takes the grants for writing away from the original.
-func (p *Plan) Mirror(copyDir string) {
-	p.copyDir = copyDir
-	mirror := func(paths []string, rules []policy.PathRule) []string {
+// takes the grants for writing away from the original. It walks the copy once.
+func (p *Plan) Mirror(ctx context.Context, copyDir string) error {
+	p.copyDir, p.spelling = copyDir, newSpelling(copyDir)
+	w := walker{spelling: p.spelling}
+	mirror := func(paths []string, rules []policy.PathRule, deny bool) []*search {
 		var moved []policy.PathRule
+		rules = slices.Clone(rules)
 		for _, path := range paths {
-			rules = append(slices.Clip(rules), policy.PathRule{Base: path})
+			rules = append(rules, policy.PathRule{Base: path})
 		}
 		for _, rule := range rules {
 			if policy.Within(rule.Base, p.host.Root) {
 				moved = append(moved, policy.PathRule{Base: filepath.Join(copyDir, rule.Base[len(p.host.Root):]), Glob: rule.Glob})
 			}
 		}
-		return pathset.Select(Paths(moved), func(path string) bool { return policy.Within(path, copyDir) })
+		return w.add(moved, deny)
+	}
+	lists := map[*[]string][]*search{
+		&p.writable: mirror(p.writable, p.Rules.AllowWrite, false),
+		&p.readable: mirror(p.readable, p.Rules.AllowRead, false),
+		&p.readOnly: mirror(p.readOnly, p.Rules.DenyWrite, true),
+		&p.denied:   mirror(p.denied, p.Rules.DenyRead, true),
+		&p.builtIn:  mirror(p.builtIn, nil, true),
+	}
+	if err := w.run(ctx); err != nil {
+		return err
 	}
 	if trail.Within(p.host.Root, p.readOnly) {
 		p.readOnly = append(p.readOnly, copyDir)
 	}
-	p.writable = slices.Concat(p.Writable, mirror(p.writable, p.Rules.AllowWrite))
-	p.readable = append(p.readable, mirror(p.readable, p.Rules.AllowRead)...)
-	p.readOnly = append(p.readOnly, mirror(p.readOnly, p.Rules.DenyWrite)...)
-	p.denied = append(p.denied, mirror(p.denied, p.Rules.DenyRead)...)
-	p.builtIn = append(p.builtIn, mirror(p.builtIn, nil)...)
-}
-
-// Paths returns the resolved paths that the rules name now.
-func Paths(rules []policy.PathRule) []string {
-	var paths []string
-	for _, rule := range rules {
-		for _, t := range Expand(rule) {
-			paths = append(paths, t.Path)
-		}
+	p.writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, p.host.Root) })
+	for list, searches := range lists {
+		*list = append(*list, pathset.Select(pathsOf(searches), func(path string) bool { return policy.Within(path, copyDir) })...)
 	}
-	return pathset.Sorted(paths)
+	return nil
 }
 
-func withRealBases(rules []policy.PathRule) []policy.PathRule {
+func (p *Plan) withRealBases(rules []policy.PathRule) []policy.PathRule {
 	var resolved []policy.PathRule
 	for _, rule := range rules {
-		resolved = append(resolved, policy.PathRule{Base: trail.Follow(rule.Base).Path, Glob: rule.Glob})
+		resolved = append(resolved, policy.PathRule{Base: p.spelling.follow(rule.Base).Path, Glob: rule.Glob})
 	}
 	return resolved
 }
 
-func (p *Plan) notice(format, kind, path string) {
-	p.Notices = append(p.Notices, fmt.Sprintf(format, kind, pathset.Show(path)))
+// noticeAll adds one notice about all the paths, if there are any. A glob may have thousands of matches.
+func (p *Plan) noticeAll(format string, paths []string) {
+	if len(paths) > 0 {
+		p.Notices = append(p.Notices, fmt.Sprintf(format, pathset.Show(pathset.Sorted(paths)...)))
+	}
 }

@@ -1,21 +1,21 @@
 package access
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // Files joins the user's rules with what the run itself needs. Each path
 // costs a mount, so those that change nothing are left out.
-func (p *Plan) Files(needs sandbox.Files) sandbox.Files {
+func (p *Plan) Files(needs sandbox.Files) (sandbox.Files, error) {
 	p.settle(slices.Concat(needs.Writable, needs.Readable, []string{needs.Workspace}))
 	writable := p.open(slices.Concat(p.writable, needs.Writable))
-	areas := append([]string{needs.Workspace}, writable...)
+	areas := subtreesOf(writable, []string{needs.Workspace})
 	files := sandbox.Files{Workspace: needs.Workspace}
 
 	for path, hide := range p.hides {
@@ -25,29 +25,23 @@ func (p *Plan) Files(needs sandbox.Files) sandbox.Files {
 	}
 	slices.Sort(files.Hidden)
 	// A grant adds something if it is the outermost of its kind, or reopens what is hidden.
-	adds := func(others []string) func(string) bool {
+	adds := func(others subtrees) func(string) bool {
 		return func(path string) bool {
-			return path != needs.Workspace && (!below(path, others) || p.hiddenAbove(path, needs.Workspace))
+			return path != needs.Workspace && (!others.above(path) || p.hiddenAbove(path, needs.Workspace))
 		}
 	}
 	files.Writable = pathset.Select(writable, adds(areas))
-	readable := slices.DeleteFunc(p.open(slices.Concat(p.readable, needs.Readable)), func(path string) bool {
-		return slices.Contains(writable, path)
-	})
-	files.Readable = pathset.Select(readable, adds(slices.Concat(areas, readable)))
-	files.ReadOnly = p.readOnlyIn(areas, slices.Concat(p.readOnly, needs.ReadOnly))
+	readable := slices.DeleteFunc(p.open(slices.Concat(p.readable, needs.Readable)), func(path string) bool { return areas[path] })
+	files.Readable = pathset.Select(readable, adds(subtreesOf(writable, readable, []string{needs.Workspace})))
+	files.ReadOnly = p.readOnlyIn(areas, subtreesOf(p.readOnly, needs.ReadOnly))
 
-	for _, path := range p.writable {
-		if trail.Within(path, files.ReadOnly) {
-			p.notice("%s of %s has no effect, as it is protected or write-denied", "allow_write", path)
+	p.noticeAll("allow_write of %s has no effect, as it is protected or write-denied", pathset.Select(p.writable, subtreesOf(files.ReadOnly).covers))
+	for _, rule := range p.unmatched {
+		if areas.covers(rule.Base) {
+			p.noticeAll("deny_write %s matches nothing yet, so it cannot be blocked; the run reports it if it appears", []string{rule.String()})
 		}
 	}
-	for _, rule := range p.Rules.DenyWrite {
-		if trail.Within(rule.Base, areas) && !slices.ContainsFunc(p.readOnly, func(path string) bool { return Covers([]policy.PathRule{rule}, path) }) {
-			p.notice("%s %s matches nothing yet, so it cannot be blocked; the run reports it if it appears", "deny_write", rule.String())
-		}
-	}
-	return files
+	return p.closeAliases(files)
 }
 
 // open returns those grants that no deny overrides.
@@ -67,31 +61,18 @@ func (p *Plan) hiddenAbove(path, workspace string) bool {
 }
 
 // readOnlyIn returns the fewest paths that keep all of denied from being written through areas.
-func (p *Plan) readOnlyIn(areas, denied []string) []string {
-	var candidates []string
-	for _, path := range denied {
-		if trail.Within(path, areas) && !p.Hides(path) {
-			candidates = append(candidates, path)
+func (p *Plan) readOnlyIn(areas, denied subtrees) []string {
+	candidates := subtrees{}
+	for path := range denied {
+		if areas.covers(path) && !p.Hides(path) {
+			candidates[path] = true
 		}
 	}
-	for _, grant := range slices.Concat(areas, p.readable) {
+	for _, grant := range slices.AppendSeq(slices.Clone(p.readable), maps.Keys(areas)) {
 		// A private copy takes the denies of the original, and not those of the place where it lies.
-		if !policy.Within(grant, p.copyDir) && trail.Within(grant, areas) && trail.Within(grant, denied) {
-			candidates = append(candidates, grant)
+		if !policy.Within(grant, p.copyDir) && areas.covers(grant) && denied.covers(grant) {
+			candidates[grant] = true
 		}
 	}
-	listed := map[string]bool{}
-	return pathset.Select(pathset.Sorted(candidates), func(path string) bool {
-		for at := range upwards(path) {
-			if listed[at] {
-				return false
-			}
-		}
-		listed[path] = true
-		return true
-	})
-}
-
-func below(path string, dirs []string) bool {
-	return slices.ContainsFunc(dirs, func(dir string) bool { return dir != path && policy.Within(path, dir) })
+	return pathset.Select(slices.Sorted(maps.Keys(candidates)), func(path string) bool { return !candidates.above(path) })
 }
