@@ -8,8 +8,10 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
 )
 
+func init() { sandboxtest.Hold(func(config Config) sandbox.Provider { return New(config) }) }
+
 func (r *rig) conforms(t *testing.T) {
-	sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(r.config) }})
+	sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(r.config) }, HolderConfig: r.config})
 }
 
 func TestConformance(t *testing.T) { newRig(t).conforms(t) }

@@ -12,6 +12,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
 )
 
+func init() { sandboxtest.Hold(faultyConfig.provider) }
+
 // engines returns a configuration for each real engine that this system has.
 func engines(t *testing.T) map[string]Config {
 	t.Helper()
@@ -33,7 +35,7 @@ func engines(t *testing.T) map[string]Config {
 func TestConformance(t *testing.T) {
 	for name, config := range engines(t) {
 		t.Run(name, func(t *testing.T) {
-			sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(config) }})
+			sandboxtest.Run(t, sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return New(config) }, HolderConfig: config})
 		})
 	}
 }

@@ -110,7 +110,7 @@ func checkCache(f *fixture) {
 func checkHostTools(f *fixture) {
 	sh, err := exec.LookPath("sh")
 	f.must(err)
-	if f.sh(`cat "$1"`, sh) != f.onHost(sh) {
+	if f.attempt(`cat "$1"`, sh) != f.onHost(sh) {
 		f.Errorf("%s is not the host's", sh)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -39,6 +40,20 @@ func newFixture(t *testing.T, h Harness) *fixture {
 		Notify:  func(string) {},
 	}
 	return f
+}
+
+func (f *fixture) claims(capability policy.Capability) bool {
+	return f.provider.Capabilities().Has(capability)
+}
+
+// eventually waits for what a provider does by itself. Like patience, its limit only ends a test that would hang.
+func (f *fixture) eventually(what string, holds func() bool) {
+	f.Helper()
+	for limit := time.Now().Add(patience / 3); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(limit) {
+			f.Fatalf("it never happened that %s", what)
+		}
+	}
 }
 
 func (f *fixture) must(err error) {
@@ -85,6 +100,7 @@ func (f *fixture) box() sandbox.Sandbox {
 	f.Helper()
 	if f.current == nil {
 		f.spec.Run = newRunID()
+		f.gateway.network.Store(new(f.spec.Policy.Network))
 		box, err := f.provider.Create(f.ctx, f.spec)
 		f.must(err)
 		f.Cleanup(func() { f.must(box.Destroy(context.Background())) })

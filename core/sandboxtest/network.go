@@ -12,27 +12,15 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
-// answer replies to one HTTP request with body, and returns the request's first line.
-func answer(conn io.ReadWriteCloser, body string) string {
+// answer replies to one HTTP request with body.
+func answer(conn io.ReadWriteCloser, body string) {
 	defer conn.Close()
 	lines := bufio.NewScanner(conn)
-	lines.Scan()
-	first := lines.Text()
 	for more := true; more; {
 		more = lines.Scan() && lines.Text() != ""
 	}
 	fmt.Fprintf(conn, "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
-	return first
 }
-
-// gateway answers in place of the world outside.
-type gateway struct{ requests output }
-
-func (g *gateway) Proxy(conn net.Conn, _ string) {
-	fmt.Fprintln(&g.requests, answer(conn, "proxied"))
-}
-
-func (g *gateway) HostPort(conn net.Conn, port policy.Port) { answer(conn, "port "+port.String()) }
 
 func (f *fixture) serve(listener net.Listener, handle func(io.ReadWriteCloser)) {
 	f.Cleanup(func() { _ = listener.Close() })
@@ -79,20 +67,12 @@ func (f *fixture) fetch(port policy.Port) string {
 	return body
 }
 
-func checkGateway(f *fixture) {
-	equal(f, "reply", f.sh(`curl -sS http://first.example.test/ http://second.example.test/`), "proxiedproxied")
-	if got := f.gateway.requests.String(); !strings.Contains(got, "GET http://first.example.test/ ") {
-		f.Errorf("the gateway saw %q, want a proxy request", got)
-	}
-	f.sh(`test -n "$https_proxy" && test "$HTTPS_PROXY" = "$https_proxy"`)
-}
-
 func checkHostPorts(f *fixture) {
 	listener, port := f.listen()
 	want := "port " + port.String()
 	// Without a loopback of its own, the sandbox reaches the host's port directly.
 	direct := want
-	if f.provider.Capabilities().Has(policy.CapPrivateLocalhost) {
+	if f.claims(policy.CapPrivateLocalhost) {
 		direct = "around the gateway"
 	}
 	f.serve(listener, func(conn io.ReadWriteCloser) { answer(conn, direct) })

@@ -6,6 +6,7 @@ package standin
 
 import (
 	"cmp"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
@@ -44,6 +45,7 @@ type Server struct {
 
 	mu     sync.Mutex
 	vms    []*vm
+	routes map[string]string
 	closed bool
 	// booting lets Close wait for VMs that are not yet listed.
 	booting sync.WaitGroup
@@ -58,7 +60,8 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{URL: "http://" + listener.Addr().String(), options: options}
+	s := &Server{URL: "http://" + listener.Addr().String(), options: options, routes: map[string]string{}}
+	maps.Copy(s.routes, options.Routes)
 	s.api, s.control = s.apiRoutes(), s.controlRoutes()
 	s.http = &http.Server{Handler: http.HandlerFunc(s.serve)}
 	go func() { _ = s.http.Serve(listener) }()
@@ -86,6 +89,18 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 		daemon.Refuse(w, http.StatusUnauthorized, "Invalid API key "+r.Header.Get("X-API-Key"))
 	default:
 		s.serveAPI(w, r)
+	}
+}
+
+// Route adds one of Options.Routes for the VMs that start after, until remove is called.
+func (s *Server) Route(domain, address string) (remove func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.routes[domain] = address
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.routes, domain)
 	}
 }
 

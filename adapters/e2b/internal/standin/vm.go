@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"maps"
 	"strings"
 	"sync"
 	"time"
@@ -75,6 +76,8 @@ func (s *Server) boot(o order, lease time.Duration) (*vm, error) {
 		return nil, errors.New("the stand-in is closing")
 	}
 	s.booting.Add(1)
+	options := s.options
+	options.Routes = maps.Clone(s.routes)
 	s.mu.Unlock()
 	defer s.booting.Done()
 
@@ -82,7 +85,7 @@ func (s *Server) boot(o order, lease time.Duration) (*vm, error) {
 		o.Network.Deny = append(o.Network.Deny, everywhere)
 	}
 	access := Access{ID: strings.ToLower(rand.Text()[:20]), Template: o.Template, Version: daemon.Version, Token: rand.Text()}
-	m, err := startMachine(s.options, access, o)
+	m, err := startMachine(options, access, o)
 	if err != nil {
 		return nil, err
 	}
