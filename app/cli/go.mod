@@ -17,6 +17,7 @@ require (
 	github.com/parallel-cc/parallel-cc/adapters/e2b v0.0.0
 	github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
 	github.com/parallel-cc/parallel-cc/core v0.0.0
+	github.com/rivo/uniseg v0.4.7
 	github.com/urfave/cli/v2 v2.27.7
 	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0

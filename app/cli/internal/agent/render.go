@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 )
 
@@ -15,7 +16,7 @@ func (s Step) Brief(colors ui.Palette, width int) string {
 		return strings.TrimSpace(ui.Clean(s.Text)) + "\n"
 	case Called:
 		tool := ui.Line(s.Tool, 24)
-		return strings.TrimSpace(colors.Bold("> "+tool)+" "+ui.Line(s.Text, width-len(tool)-3)) + "\n"
+		return strings.TrimSpace(colors.Bold("> "+tool)+" "+ui.Line(s.Text, width-columns.Width(tool)-3)) + "\n"
 	case Other:
 		return colors.Dim(ui.Line(s.Text, width)) + "\n"
 	default:
@@ -42,7 +43,7 @@ func excerpt(text string, paint func(string) string, width int) string {
 	return out.String()
 }
 
-// Full shows a step with nothing left out, for the log.
+// Full shows all that was kept of a step, for the log.
 func (s Step) Full() string {
 	text := strings.TrimRight(ui.Clean(s.Text), "\n")
 	switch s.Kind {

@@ -2,7 +2,8 @@ package ui
 
 import (
 	"strings"
-	"unicode/utf8"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 )
 
 // Table lines up rows of clean cells. The last column is cut to fit width.
@@ -14,17 +15,17 @@ func Table(rows [][]string, width int) []string {
 	widths := make([]int, last)
 	for _, row := range rows {
 		for i, cell := range row[:last] {
-			widths[i] = max(widths[i], utf8.RuneCountInString(cell))
+			widths[i] = max(widths[i], columns.Width(cell))
 		}
 	}
 	lines := make([]string, len(rows))
 	for n, row := range rows {
 		var line strings.Builder
 		for i, cell := range row[:last] {
-			line.WriteString(cell + strings.Repeat(" ", widths[i]-utf8.RuneCountInString(cell)+2))
+			line.WriteString(columns.Pad(cell, widths[i]+2))
 		}
 		const leastRoom = 12
-		room := max(width-utf8.RuneCountInString(line.String()), leastRoom)
+		room := max(width-columns.Width(line.String()), leastRoom)
 		lines[n] = strings.TrimRight(line.String()+Line(row[last], room), " ")
 	}
 	return lines

@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 )
 
 // Clean makes text from a sandbox safe to print as our own: it drops escape
@@ -40,15 +42,17 @@ func escapeLength(text string) int {
 	return 1
 }
 
-// Line is Clean on one line of at most width characters.
+// Line is Clean on one line of at most width columns. It ends in "…" if it was cut.
 func Line(text string, width int) string {
-	// No more than this can show, however large the text.
-	text = text[:min(len(text), 64*width)]
-	runes := []rune(strings.Join(strings.Fields(Clean(text)), " "))
-	if len(runes) > width {
-		return string(runes[:width-1]) + "…"
+	// Reading only the start bounds the work and the result, also for text that takes no columns.
+	const bytesPerColumn = 64
+	text = strings.TrimSpace(text)
+	start := columns.Head(text, bytesPerColumn*max(width, 0))
+	line := strings.Join(strings.Fields(Clean(start)), " ")
+	if len(start) < len(text) {
+		line += "…"
 	}
-	return string(runes)
+	return columns.Cut(line, width, "…")
 }
 
 // Path shows a file name, in quotes if it would otherwise mislead.
@@ -89,36 +93,40 @@ func Count(n int, noun string) string {
 func wrap(text string, width int) string {
 	var out strings.Builder
 	for line := range strings.Lines(text) {
-		indent := line[:len(line)-len(strings.TrimLeft(line, " "))] + "  "
-		for width > len(indent) {
-			cut := breakPoint(line, len(indent), width)
-			if cut < 0 {
-				break
-			}
-			out.WriteString(line[:cut] + "\n")
-			line = indent + line[cut+1:]
+		rest := strings.TrimLeft(line, " ")
+		margin := line[:len(line)-len(rest)]
+		indent := margin + "  "
+		if width <= len(indent) {
+			out.WriteString(line)
+			continue
 		}
-		out.WriteString(line)
+		column := 0
+		for gap, more := margin, true; more; gap = " " {
+			var word string
+			word, rest, more = cutWord(rest)
+			wordWidth := columns.Width(Clean(word)) // A colour takes no room.
+			if column > len(indent) && column+len(gap)+wordWidth > width {
+				out.WriteByte('\n')
+				column, gap = 0, indent
+			}
+			out.WriteString(gap)
+			out.WriteString(word)
+			column += len(gap) + wordWidth
+		}
 	}
 	return out.String()
 }
 
-// breakPoint returns the space after from at which to break, or -1.
-func breakPoint(line string, from, width int) int {
-	cut, column, quoted := -1, 0, false
-	for i, r := range strings.TrimSuffix(line, "\n") {
-		if r == '\x1b' {
-			column -= escapeLength(line[i:]) // A colour takes no room.
-		}
-		quoted = quoted != (r == '`')
-		if r == ' ' && !quoted && i > from {
-			cut = i
-		}
-		if column++; column > width && cut >= 0 {
-			return cut
+// cutWord splits text at its first space outside backticks.
+func cutWord(text string) (word, rest string, found bool) {
+	quoted := false
+	for i := range len(text) {
+		quoted = quoted != (text[i] == '`')
+		if text[i] == ' ' && !quoted {
+			return text[:i], text[i+1:], true
 		}
 	}
-	return -1
+	return text, "", false
 }
 
 // Visible writes control codes other than line breaks and tabs as ^[ and the like.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/matryer/is"
 )
@@ -33,4 +34,35 @@ func TestTablesAndFigures(t *testing.T) {
 	is.Equal(Duration(1250)+Duration(61_400)+Cost(0.0042)+Cost(1.5), "1.2s1m1s$0.0042$1.50")
 	changes := Changes(make([]string, 25))
 	is.Equal(changes[len(changes)-1], "  and 5 more; --json lists them all")
+}
+
+func TestLineFitsAnyTextIntoAnyWidth(t *testing.T) {
+	is := is.New(t)
+	is.Equal(Line(strings.Repeat("🔧", 24), 8), "🔧🔧🔧…")
+	is.Equal(Line("修复测试", 8), "修复测试")
+	is.Equal(Line("abc", 1)+Line("abc", 0)+Line("abc", -19), "…")
+	is.Equal(Line(strings.Repeat(" ", 1<<20)+"late", 10), "late")
+	is.Equal(Line("a"+strings.Repeat(" ", 1<<20)+"b", 10), "a…")
+	is.Equal(Line("a e"+strings.Repeat("\u0301", 1<<20), 10), "a…")
+}
+
+func TestWideCharactersLineUpAndWrap(t *testing.T) {
+	is := is.New(t)
+	rows := [][]string{{"A", "TASK"}, {"中文", strings.Repeat("测", 30)}, {"e\u0301", "x"}}
+	is.Equal(Table(rows, 20), []string{"A     TASK", "中文  测测测测测测…", "e\u0301     x"})
+	is.Equal(wrap("中文 中文 中文\n", 10), "中文 中文\n  中文\n")
+}
+
+// Ten times the text should take about ten times as long.
+func BenchmarkWrapOneLongLine(b *testing.B) {
+	short, long := strings.Repeat("word ", 100_000), strings.Repeat("word ", 1_000_000)
+	var took [2]time.Duration
+	for b.Loop() {
+		for i, text := range []string{short, long} {
+			start := time.Now()
+			wrap(text, 80)
+			took[i] += time.Since(start)
+		}
+	}
+	b.ReportMetric(float64(took[1])/float64(took[0]), "x-for-10x-text")
 }
