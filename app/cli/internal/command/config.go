@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -52,12 +53,12 @@ func (inv *invocation) configShow(c *cli.Context) error {
 func (inv *invocation) showSettings(settings []config.Setting) {
 	keyWidth := 0
 	for _, s := range settings {
-		keyWidth = max(keyWidth, len(s.Key))
+		keyWidth = max(keyWidth, columns.Width(ui.Path(s.Key)))
 	}
 	colors := inv.console.Palette(inv.console.Out)
 	for _, s := range settings {
 		source := strings.Replace(s.Source, inv.host.Home+string(filepath.Separator), "~"+string(filepath.Separator), 1)
-		fmt.Fprintf(inv.console.Out, "%-*s  %-18s  %s\n", keyWidth, ui.Path(s.Key), ui.Path(s.Value), colors.Dim(ui.Path(source)))
+		fmt.Fprintf(inv.console.Out, "%s  %s  %s\n", columns.Pad(ui.Path(s.Key), keyWidth), columns.Pad(ui.Path(s.Value), 18), colors.Dim(ui.Path(source)))
 	}
 }
 

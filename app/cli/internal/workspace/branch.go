@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
@@ -45,12 +46,7 @@ func slug(text string) string {
 
 // subject returns text as the first line of a commit message.
 func subject(text string) string {
-	const most = 72
-	line := []rune(git.OneLine(text[:min(len(text), 1024)]))
-	if len(line) > most {
-		return string(line[:most-3]) + "..."
-	}
-	return string(line)
+	return columns.Cut(git.OneLine(columns.Head(text, 1024)), 72, "...")
 }
 
 // resolve returns the commit that a revision of the user's names, or "".
