@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/docker/go-units"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -32,14 +35,11 @@ type Step struct {
 	Text        string
 }
 
-// maxEvent bounds memory. A longer line is passed on in pieces, as Other.
-const maxEvent = 8 << 20
-
 // Stream is the writer that takes an unattended Claude Code's standard output.
 type Stream struct {
-	onStep  func(Step)
-	pending []byte
-	result  *event
+	onStep func(Step)
+	line   lineBuffer
+	result *event
 }
 
 // NewStream returns a stream that calls onStep as things happen.
@@ -71,25 +71,45 @@ type block struct {
 }
 
 func (s *Stream) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
-		s.pending = append(s.pending, piece...)
-		if piece[len(piece)-1] == '\n' || len(s.pending) > maxEvent {
-			s.flush()
+	for _, b := range p {
+		if b == '\n' {
+			s.endLine()
+			continue
 		}
+		if s.line.fullBefore(b) {
+			s.onStep(Step{Kind: Other, Text: s.line.takePiece()})
+		}
+		s.line.add(b)
 	}
 	return len(p), nil
 }
 
-func (s *Stream) flush() {
-	line := bytes.TrimSpace(s.pending)
-	s.pending = s.pending[:0]
+func (s *Stream) endLine() {
+	line := s.line
+	s.line = lineBuffer{}
+	if line.kind == plainText {
+		s.showText(line.kept)
+	} else {
+		s.readEvent(line.kept)
+	}
+	if line.leftOut > 0 {
+		s.onStep(Step{Kind: Other, Text: fmt.Sprintf("parallel-cc: left out %s of one very long message", units.BytesSize(float64(line.leftOut)))})
+	}
+}
+
+func (s *Stream) showText(line []byte) {
+	if line = bytes.TrimSpace(line); len(line) > 0 {
+		s.onStep(Step{Kind: Other, Text: string(line)})
+	}
+}
+
+func (s *Stream) readEvent(line []byte) {
 	var e event
 	// A field whose type has changed costs that field, not the event.
 	_ = json.Unmarshal(line, &e)
 	switch {
-	case len(line) == 0:
 	case e.Type == "":
-		s.onStep(Step{Kind: Other, Text: string(line)})
+		s.showText(line)
 	case e.Type == "result":
 		s.result = &e
 	case e.Subtype == "api_retry":
@@ -112,9 +132,11 @@ func (s *Stream) report(speaker string, b block) {
 		if b.IsError {
 			step.Kind = ToolFailed
 		}
+		var text strings.Builder
 		for _, part := range blocks(b.Content) {
-			step.Text += part.Text
+			text.WriteString(part.Text)
 		}
+		step.Text = text.String()
 		s.onStep(step)
 	}
 }
@@ -155,7 +177,7 @@ func (s *Stream) Answer() string {
 
 // Judge implements run.Job. It goes by is_error, since an API failure has the subtype "success".
 func (s *Stream) Judge(exit sandbox.Result) run.Verdict {
-	s.flush()
+	s.endLine()
 	if s.result == nil {
 		return run.Verdict{Err: advice.New(fmt.Sprintf("Claude Code exited with status %d and no result", exit.ExitCode),
 			"Its output, above or in `parallel-cc logs last`, says why.")}
@@ -172,7 +194,7 @@ func (s *Stream) Judge(exit sandbox.Result) run.Verdict {
 		if cause == "" {
 			cause = e.Subtype + " " + e.Reason
 		}
-		verdict.Err = advice.New(fmt.Sprintf("the agent failed: %.500s", cause),
+		verdict.Err = advice.New("the agent failed: "+ui.Line(cause, 500),
 			"Check the credential and the model, and that the API's host is reachable. `parallel-cc doctor` shows which credential is used.")
 	}
 	return verdict
