@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/logfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
@@ -51,7 +52,7 @@ func (b *Batch) writeOutput(ctx context.Context, result Result) error {
 	for i, record := range result.Tasks {
 		dir := fmt.Sprintf("task-%d", i+1)
 		write(filepath.Join(dir, "record.json"), func(w io.Writer) error { return ui.WriteJSON(w, record) })
-		write(filepath.Join(dir, "output.log"), func(w io.Writer) error { return copyFile(w, b.runs[i].Folder.LogFile()) })
+		write(filepath.Join(dir, "output.log"), logfile.NewReader(b.runs[i].Folder.LogFile(), logfile.AllLines).Copy)
 		write(filepath.Join(dir, "changes.patch"), func(w io.Writer) error {
 			if len(record.ChangedFiles) == 0 {
 				return nil
@@ -67,16 +68,6 @@ func (b *Batch) writeOutput(ctx context.Context, result Result) error {
 		return advice.Wrap(err, "cannot write the report", "The branches are safe. "+outputHint)
 	}
 	return nil
-}
-
-func copyFile(w io.Writer, path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	_, err = io.Copy(w, file)
-	return err
 }
 
 func (r Result) markdown() string {

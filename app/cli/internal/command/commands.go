@@ -61,6 +61,8 @@ func (inv *invocation) runCommands() []*cli.Command {
 		},
 		{
 			Name: "logs", ArgsUsage: "ID", Usage: "Show the output of an agent or a detached run",
+			Description: `A log is capped at 64 MiB. A longer one keeps its first 32 MiB and about as much
+of its end, with a line between them that says how much was left out.`,
 			UsageText: "parallel-cc logs last --follow --lines 20",
 			Flags: inv.idFlags(
 				toggle("follow", "go on until the run ends", &inv.follow),

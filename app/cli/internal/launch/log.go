@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/logfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
@@ -16,12 +17,12 @@ type outputLog struct {
 	onFailure func(string)
 
 	mu   sync.Mutex
-	file *os.File
+	file *logfile.Writer
 	err  error
 }
 
 func openLog(path string, onFailure func(string)) (*outputLog, error) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	file, err := logfile.Create(path)
 	if err != nil {
 		return nil, advice.Wrap(err, "cannot start the run's log", "Make room in the state folder.")
 	}
@@ -59,12 +60,15 @@ func (l *outputLog) beside(w io.Writer) io.Writer {
 }
 
 func (l *outputLog) close() {
-	if l != nil {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		_ = l.file.Close()
-		l.err = os.ErrClosed
+	if l == nil {
+		return
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.file.Close(); err != nil && l.err == nil {
+		l.onFailure(fmt.Sprintf("the log could not be joined into one file (%v); `parallel-cc logs` still shows all of it", err))
+	}
+	l.err = os.ErrClosed
 }
 
 // tee also shows what it keeps. The work goes on when nobody watches any more.
