@@ -44,6 +44,10 @@ tasks:
     desc: Check formatting, tidiness, vet, golangci-lint and the other platforms
     cmds: [scripts/lint]
 
+  check:api:
+    desc: Fail if a module's exported Go API no longer serves code written for the release
+    cmds: ["scripts/check-api {{.CLI_ARGS}}"]
+
   bench:
     desc: Run each comparison side by side, and print the ratios
     cmds: ["scripts/bench {{.CLI_ARGS}}"]

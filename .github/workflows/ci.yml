@@ -22,6 +22,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          # scripts/check-api needs the released commit, which a shallow clone lacks.
           fetch-depth: 0
       - uses: actions/setup-go@v6
         with:
