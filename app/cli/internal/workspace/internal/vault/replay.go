@@ -2,10 +2,9 @@ package vault
 
 import (
 	"context"
+	"io"
 	"slices"
 	"strings"
-
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 )
 
 // Replay says how a sandbox's commits become the user's.
@@ -21,14 +20,21 @@ type Replay struct {
 
 // Replay returns the user's commit for each of the sandbox's tips, with the same
 // authors, dates, messages and merges. A commit that needs no change keeps its ID.
+// The number of git processes does not depend on the number of commits.
 func (v *Vault) Replay(ctx context.Context, r Replay, tips []string) ([]string, error) {
 	if r.From == r.Onto && len(r.Keep) == 0 && v.settings.LFSDir == "" {
 		return tips, nil
 	}
-	out, err := v.git.Output(ctx, revList(tips, append(r.Known, r.From)...), "rev-list", "--ignore-missing", "--topo-order", "--reverse", "--stdin")
+	commits, err := v.commitsBetween(ctx, tips, append(slices.Clip(r.Known), r.From))
 	if err != nil {
 		return nil, err
 	}
+	trees, err := v.replayTrees(ctx, r, commits)
+	if err != nil {
+		return nil, err
+	}
+
+	// became has an ID, or a mark of the script, for each commit that does not stay as it is.
 	became := map[string]string{r.From: r.Onto}
 	home := func(id string) string {
 		if other, ok := became[id]; ok {
@@ -36,51 +42,84 @@ func (v *Vault) Replay(ctx context.Context, r Replay, tips []string) ([]string, 
 		}
 		return id
 	}
-	keep := pathset.Of(r.Keep...)
-	for commit := range strings.FieldsSeq(out) {
-		changes, err := v.Diff(ctx, r.From, commit)
-		if err != nil {
-			return nil, err
+	var script importScript
+	for i, c := range commits {
+		var parents []string
+		for _, parent := range c.parents {
+			parents = append(parents, home(parent))
 		}
-		tree, err := v.Edit(ctx, r.Onto, Without(changes, func(e Entry) bool { return keep.Touches(e.Path) }))
-		if err != nil {
-			return nil, err
+		// The sandbox's only root stood for the user's commit, and so does an amended one.
+		if len(parents) == 0 && r.From != r.Onto {
+			parents = []string{r.Onto}
 		}
-		if became[commit], err = v.rewrite(ctx, commit, tree, r, home); err != nil {
-			return nil, err
+		parents = slices.DeleteFunc(parents, func(id string) bool { return id == "" })
+		if trees[i] != c.tree || !slices.Equal(parents, c.parents) {
+			became[c.id] = script.commit(c.headers, c.message, parents...)
+			script.setTree(trees[i])
 		}
 	}
+
 	replayed := make([]string, len(tips))
+	var marked []int
 	for i, tip := range tips {
-		replayed[i] = home(tip)
+		if replayed[i] = home(tip); strings.HasPrefix(replayed[i], ":") {
+			script.askID(replayed[i])
+			marked = append(marked, i)
+		}
+	}
+	ids, err := v.runImport(ctx, &script)
+	if err != nil {
+		return nil, err
+	}
+	for n, i := range marked {
+		replayed[i] = ids[n]
 	}
 	return replayed, nil
 }
 
-func (v *Vault) rewrite(ctx context.Context, commit, tree string, r Replay, home func(string) string) (string, error) {
-	text, err := v.git.Output(ctx, "", "cat-file", "commit", commit)
+// commit is what a replay keeps of one. Other headers, such as a signature,
+// would not hold for the new commit.
+type commit struct {
+	id, tree string
+	parents  []string
+	// headers are the lines for author, committer and encoding.
+	headers []string
+	message string
+}
+
+// commitsBetween returns the commits that tips reach and known do not, parents first.
+func (v *Vault) commitsBetween(ctx context.Context, tips, known []string) ([]commit, error) {
+	out, err := v.git.Output(ctx, revList(tips, known...), "rev-list", "--ignore-missing", "--topo-order", "--reverse", "--stdin")
 	if err != nil {
-		return "", err
+		return nil, err
 	}
+	var commits []commit
+	err = v.eachObject(ctx, strings.Fields(out), func(id string, content io.Reader) error {
+		text, err := io.ReadAll(content)
+		commits = append(commits, parseCommit(id, string(text)))
+		return err
+	})
+	return commits, err
+}
+
+func parseCommit(id, text string) commit {
 	header, message, _ := strings.Cut(text, "\n\n")
-	var parents, rest []string
+	c := commit{id: id, message: message}
+	// As for git, the first of a header counts, and a parent only in its place after the tree.
+	first := map[string]string{}
 	for line := range strings.SplitSeq(header, "\n") {
-		switch key, value, _ := strings.Cut(line, " "); key {
-		case "parent":
-			parents = append(parents, home(value))
-		case "author", "committer", "encoding":
-			rest = append(rest, line)
+		key, value, _ := strings.Cut(line, " ")
+		if key == "parent" && len(first) == 1 {
+			c.parents = append(c.parents, value)
+		} else if _, seen := first[key]; !seen {
+			first[key] = value
 		}
 	}
-	// The sandbox's only root stood for the user's commit, and so does an amended one.
-	if len(parents) == 0 && r.From != r.Onto {
-		parents = []string{r.Onto}
+	c.tree = first["tree"]
+	for _, key := range []string{"author", "committer", "encoding"} {
+		if value, ok := first[key]; ok {
+			c.headers = append(c.headers, key+" "+value)
+		}
 	}
-	parents = slices.DeleteFunc(parents, func(id string) bool { return id == "" })
-	start := strings.Join(append([]string{"tree " + tree}, parents...), "\nparent ") + "\n"
-	if strings.HasPrefix(text, start+"author ") {
-		return commit, nil
-	}
-	// Other headers, such as a signature, would not hold for the new commit.
-	return v.git.Line(ctx, start+strings.Join(rest, "\n")+"\n\n"+message, "hash-object", "-t", "commit", "-w", "--stdin")
+	return c
 }
