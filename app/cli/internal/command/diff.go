@@ -1,11 +1,11 @@
 package command
 
 import (
-	"strings"
-
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
 func (inv *invocation) diff(c *cli.Context) error {
@@ -14,13 +14,18 @@ func (inv *invocation) diff(c *cli.Context) error {
 	case err != nil:
 		return err
 	case inv.json:
-		var patch strings.Builder
-		if err := work.Diff(c.Context, &patch); err != nil {
+		document := ui.NewJSONStream(inv.console.Out, "output")
+		if err = work.Diff(c.Context, document); err == nil {
+			return ui.EndJSON(document, outcome{Success: true, ID: work.Record.ID, ChangedFiles: ui.OrEmpty(work.Record.ChangedFiles)})
+		}
+		if !document.Begun() {
 			return err
 		}
-		return ui.JSON(inv.console, outcome{
-			Success: true, ID: work.Record.ID, ChangedFiles: ui.OrEmpty(work.Record.ChangedFiles), Output: new(patch.String()),
-		})
+		// Part of the patch is out, so the failure has to go into that same document.
+		inv.console.Error(err)
+		failure := run.Record{Status: run.Failed, ExitCode: new(run.ExitFailure), Error: err.Error(), Hint: advice.Hint(err)}
+		_ = ui.EndJSON(document, ui.Document(failure))
+		return exitError(run.ExitFailure)
 	case ui.IsTerminal(inv.console.Out):
 		// A file's control codes could hide part of the patch from its reviewer.
 		return work.Diff(c.Context, ui.Visible{Writer: inv.console.Out})
