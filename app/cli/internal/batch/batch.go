@@ -39,6 +39,8 @@ type Watcher interface {
 	Step(task int, step agent.Step)
 	Notice(task int, line string)
 	Finished(task int, record run.Record)
+	// Comparing is called once all have finished, before each branch that may conflict is read.
+	Comparing(done, total int)
 }
 
 // Batch is a list of recorded runs that have not started.
@@ -47,11 +49,16 @@ type Batch struct {
 	launcher *launch.Launcher
 	watcher  Watcher
 	runs     []*launch.Run
+
+	mu      sync.Mutex
+	started []bool
+	// stopComparing is set once all tasks have finished.
+	stopComparing context.CancelFunc
 }
 
 // Begin records every task, so that each can be seen and stopped while it waits.
 func Begin(launcher *launch.Launcher, tasks []launch.Task, opts Options, watcher Watcher) (*Batch, error) {
-	b := &Batch{opts: opts, launcher: launcher, watcher: watcher}
+	b := &Batch{opts: opts, launcher: launcher, watcher: watcher, started: make([]bool, len(tasks))}
 	if err := makeOutputDir(opts.OutputDir); err != nil {
 		return nil, err
 	}
@@ -81,11 +88,36 @@ func (b *Batch) Records() []run.Record {
 	return records
 }
 
-// Cancel stops every task that has not ended. Each keeps what it has done.
-func (b *Batch) Cancel(why string) {
-	for _, r := range b.runs {
-		r.Cancel(why)
+// Cancel stops every task that has not ended, and each keeps what it has done.
+// If all have ended, it stops the check for conflicts instead, and returns false.
+func (b *Batch) Cancel(why string) (stoppedTasks bool) {
+	// The lock keeps a waiting task from starting in the slot of one that was just stopped.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopComparing != nil {
+		b.stopComparing()
+		return false
 	}
+	for i, r := range b.runs {
+		if b.started[i] {
+			r.Cancel(why)
+		} else {
+			r.Cancel("never started: the batch was " + why)
+		}
+	}
+	return true
+}
+
+// start reports whether a task that has its slot is to run.
+func (b *Batch) start(task int) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-b.runs[task].Stopping():
+	default:
+		b.started[task] = true
+	}
+	return b.started[task]
 }
 
 // Run runs the tasks in order, so many at a time. An error is about the report alone.
@@ -102,7 +134,9 @@ func (b *Batch) Run(ctx context.Context) (Result, error) {
 		tasks.Go(func() {
 			if takeSlot(r, turn, next, slots) {
 				defer func() { <-slots }()
-				b.watcher.Started(i)
+				if b.start(i) {
+					b.watcher.Started(i)
+				}
 			}
 			records[i] = b.runOne(ctx, i, r)
 			b.watcher.Finished(i, records[i])
@@ -114,7 +148,14 @@ func (b *Batch) Run(ctx context.Context) (Result, error) {
 	}
 	tasks.Wait()
 
-	result := b.result(ctx, records, time.Since(started))
+	result := Summarize(records)
+	result.Summary.ElapsedMS = time.Since(started).Milliseconds()
+	comparing, stop := context.WithCancel(ctx)
+	defer stop()
+	b.mu.Lock()
+	b.stopComparing = stop
+	b.mu.Unlock()
+	b.findConflicts(comparing, &result)
 	return result, b.writeOutput(ctx, result)
 }
 

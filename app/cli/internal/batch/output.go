@@ -79,11 +79,14 @@ func (r Result) markdown() string {
 			len(task.ChangedFiles), ui.Duration(task.ElapsedMS), ui.Cost(task.CostUSD), literal(task.Title))
 	}
 	fileName := func(name string) string { return literal(ui.Path(name)) }
-	if len(r.Summary.Conflicts) > 0 {
+	if len(r.Summary.ConflictsByFile) > 0 || !r.Summary.ConflictsChecked {
 		text.WriteString("\n## Conflicts\n\n")
 	}
-	for _, conflict := range r.Summary.Conflicts {
-		fmt.Fprintf(&text, "- %s and %s: %s\n", literal(conflict.Branches[0]), literal(conflict.Branches[1]), paths(conflict.Files, fileName))
+	for _, group := range r.Summary.conflictGroups() {
+		fmt.Fprintf(&text, "- %s: %s\n", paths(group.files, fileName), paths(group.branches, literal))
+	}
+	if !r.Summary.ConflictsChecked {
+		text.WriteString("- " + unchecked + "\n")
 	}
 	for i, task := range r.Tasks {
 		fmt.Fprintf(&text, "\n## Task %d\n\n- Run: %s\n", i+1, task.ID)

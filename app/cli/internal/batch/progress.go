@@ -25,6 +25,9 @@ type Progress struct {
 
 	mu    sync.Mutex
 	tasks []taskView
+	// comparing is how far the check for conflicts is, and said is when a line last told that.
+	comparing string
+	said      time.Time
 }
 
 type taskView struct {
@@ -88,6 +91,17 @@ func (p *Progress) Finished(task int, record run.Record) {
 	p.change(task, func(view *taskView) { view.activity = record.Title })
 }
 
+// Comparing implements Watcher.
+func (p *Progress) Comparing(done, total int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.comparing = fmt.Sprintf("looking for conflicts: %d of %d branches read", done, total)
+	if p.lines != nil && time.Since(p.said) > 2*time.Second {
+		p.said = time.Now()
+		fmt.Fprintln(p.console.Writer(p.lines), p.comparing)
+	}
+}
+
 // Follow keeps the table up to date until stop is called, which removes it.
 func (p *Progress) Follow(b *Batch) (stop func()) {
 	if !p.table {
@@ -115,6 +129,9 @@ func (p *Progress) Follow(b *Batch) (stop func()) {
 func (p *Progress) render(records []run.Record, width, height int) []string {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.comparing != "" {
+		return []string{p.comparing}
+	}
 	// Where not all fit, those at work come first, then those that wait.
 	order := make([]int, len(records))
 	for i := range order {

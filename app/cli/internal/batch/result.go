@@ -1,45 +1,42 @@
 package batch
 
 import (
-	"context"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
-// Result is a batch's JSON document.
+// Result is how a batch went. See Document for its JSON.
 type Result struct {
 	Success bool         `json:"success"`
 	Tasks   []run.Record `json:"tasks"`
 	Summary Summary      `json:"summary"`
+
+	comparison workspace.Comparison
 }
 
 // Summary adds the tasks up. Failed includes those that timed out.
 type Summary struct {
-	Total     int        `json:"total"`
-	Completed int        `json:"completed"`
-	Failed    int        `json:"failed"`
-	Cancelled int        `json:"cancelled"`
-	ElapsedMS int64      `json:"executionTime"`
-	CostUSD   float64    `json:"costUsd"`
-	Conflicts []Conflict `json:"conflicts"`
-}
-
-// Conflict names two branches that cannot both be merged unaided.
-type Conflict struct {
-	Branches [2]string `json:"branches"`
-	Files    []string  `json:"files"`
+	Total     int     `json:"total"`
+	Completed int     `json:"completed"`
+	Failed    int     `json:"failed"`
+	Cancelled int     `json:"cancelled"`
+	ElapsedMS int64   `json:"executionTime"`
+	CostUSD   float64 `json:"costUsd"`
+	// Conflicts is filled by Document.
+	Conflicts       []Conflict     `json:"conflicts"`
+	ConflictsByFile []FileConflict `json:"conflictsByFile"`
+	// ConflictsChecked says that all branches were compared, so that the two lists are whole.
+	ConflictsChecked bool `json:"conflictsChecked"`
 }
 
 // Summarize adds records up, without looking for conflicts.
 func Summarize(records []run.Record) Result {
-	result := Result{Summary: Summary{Total: len(records), Conflicts: []Conflict{}}}
+	result := Result{Summary: Summary{Total: len(records), Conflicts: []Conflict{}, ConflictsByFile: []FileConflict{}}}
 	for _, record := range records {
 		result.Tasks = append(result.Tasks, ui.Document(record))
 		result.Summary.CostUSD += record.CostUSD
@@ -54,58 +51,6 @@ func Summarize(records []run.Record) Result {
 	}
 	result.Success = result.Summary.Failed+result.Summary.Cancelled == 0
 	return result
-}
-
-func (b *Batch) result(ctx context.Context, records []run.Record, elapsed time.Duration) Result {
-	result := Summarize(records)
-	result.Summary.ElapsedMS = elapsed.Milliseconds()
-	for i, first := range records {
-		for j, second := range records[:i] {
-			if first.Branch == "" || second.Branch == "" || !touch(first.ChangedFiles, second.ChangedFiles) {
-				continue
-			}
-			files, err := b.conflicts(ctx, j, i)
-			if err != nil {
-				b.watcher.Notice(i, fmt.Sprintf("cannot tell whether it conflicts with task %d: %v", j+1, err))
-			}
-			if len(files) > 0 {
-				result.Summary.Conflicts = append(result.Summary.Conflicts, Conflict{[2]string{second.Branch, first.Branch}, files})
-			}
-		}
-	}
-	return result
-}
-
-func (b *Batch) checkout(task int) (*workspace.Checkout, error) {
-	return workspace.Reopen(b.runs[task].Folder.Dir, b.launcher.Host.Environ)
-}
-
-func (b *Batch) conflicts(ctx context.Context, i, j int) ([]string, error) {
-	first, err := b.checkout(i)
-	if err != nil {
-		return nil, err
-	}
-	second, err := b.checkout(j)
-	if err != nil {
-		return nil, err
-	}
-	return workspace.Conflicts(ctx, first, second)
-}
-
-// touch reports whether two sorted lists share a path, or one has a file where
-// the other has a folder. Only then is a trial merge worth its cost.
-func touch(a, b []string) bool {
-	reaches := func(names, sorted []string) bool {
-		for _, name := range names {
-			for ; name != "." && name != "/"; name = path.Dir(name) {
-				if _, found := slices.BinarySearch(sorted, name); found {
-					return true
-				}
-			}
-		}
-		return false
-	}
-	return reaches(a, b) || reaches(b, a)
 }
 
 func (s Summary) headline() string {
@@ -128,8 +73,11 @@ func (r Result) Text(colors ui.Palette, width int) string {
 		}
 	}
 	fmt.Fprintf(&text, "\n%s.\n", r.Summary.headline())
-	for _, conflict := range r.Summary.Conflicts {
-		fmt.Fprintf(&text, "These would conflict in %s:\n  %s\n  %s\n", paths(conflict.Files, ui.Path), conflict.Branches[0], conflict.Branches[1])
+	for _, group := range r.Summary.conflictGroups() {
+		fmt.Fprintf(&text, "These would conflict in %s:\n  %s\n", paths(group.files, ui.Path), strings.Join(group.branches, "\n  "))
+	}
+	if !r.Summary.ConflictsChecked {
+		text.WriteString(unchecked + "\n")
 	}
 	return text.String()
 }

@@ -24,8 +24,9 @@ func (inv *invocation) runMany(ctx context.Context, launcher *launch.Launcher, r
 		return err
 	}
 	inv.onSignal(func(sig sandbox.Signal) {
-		inv.console.Notice("stopping the tasks and collecting their work")
-		b.Cancel(fmt.Sprintf("stopped by signal %d", sig))
+		if b.Cancel(fmt.Sprintf("stopped by signal %d", sig)) {
+			inv.console.Notice("stopping the tasks and collecting their work")
+		}
 	})
 	if inv.parent != nil {
 		inv.parent.Release(nil, b.Records()...)
@@ -40,7 +41,7 @@ func (inv *invocation) runMany(ctx context.Context, launcher *launch.Launcher, r
 		inv.console.Print(out, result.Text(inv.console.Palette(out), inv.console.Width(120)))
 	}
 	if inv.json {
-		if err := ui.JSON(inv.console, result); err != nil {
+		if err := ui.JSON(inv.console, result.Document()); err != nil {
 			return err
 		}
 	}

@@ -93,8 +93,7 @@ func TestConflictsBetweenRuns(t *testing.T) {
 		"echo b >y":                         "",
 		"mkdir x; echo b >x/y; rm gone.txt": "x",
 	} {
-		paths, err := workspace.Conflicts(t.Context(), a, work(remoteCopy(), script))
-		is.NoErr(err)
+		paths := conflictsOf(t, a, work(remoteCopy(), script))
 		is.Equal(strings.Join(paths, " "), want)
 	}
 }
