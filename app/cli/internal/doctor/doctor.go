@@ -19,6 +19,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/egress"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/host"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/textfile"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
@@ -49,9 +50,7 @@ func (f Findings) AnyProviderWorks() bool {
 // Examine checks everything at once.
 func Examine(ctx context.Context, s Subject) Findings {
 	checks := []func() sandbox.Health{
-		func() sandbox.Health {
-			return s.program(ctx, "git", "git", "Install git; --branch and change tracking need it.", "--version")
-		},
+		func() sandbox.Health { return s.git(ctx) },
 		func() sandbox.Health {
 			return s.program(ctx, "Claude Code", agent.Program, agent.InstallHint, "--version")
 		},
@@ -106,6 +105,14 @@ func (s Subject) program(ctx context.Context, title, name, remedy string, args .
 	version, _, _ := strings.Cut(strings.TrimSpace(string(out)), "\n")
 	version = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(version), name+" version "), " ("+title+")")
 	return sandbox.Health{Name: title, Ready: true, Version: version}
+}
+
+func (s Subject) git(ctx context.Context) sandbox.Health {
+	health := s.program(ctx, "git", "git", "Install git; --branch and change tracking need it.", "--version")
+	if err := workspace.CheckGitVersion(health.Version); health.Ready && err != nil {
+		health.Ready, health.Reason, health.Remedy = false, err.Error(), advice.Hint(err)
+	}
+	return health
 }
 
 func (s Subject) credential() sandbox.Health {

@@ -32,7 +32,7 @@ func Find(environ, writable []string) (Git, error) {
 	pathList := hostexec.Getenv(environ, "PATH")
 	program, err := hostexec.Find("git", pathList, writable)
 	if err != nil {
-		return Git{}, advice.Wrap(err, "git is needed on the host", "Install git 2.38 or later, in a folder on PATH that the sandbox cannot write.")
+		return Git{}, advice.Wrap(err, "git is needed on the host", "Install git 2.34 or later, in a folder on PATH that the sandbox cannot write.")
 	}
 	env := slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		return strings.HasPrefix(entry, "GIT_") && !strings.HasPrefix(entry, "GIT_CONFIG_")
@@ -102,6 +102,9 @@ func Ended(err error, status int) bool {
 // Stream runs git with the given input and output, either of which may be nil.
 // It returns what git said on standard error, as one printable line.
 func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args ...string) (string, error) {
+	if err := g.checkBefore(ctx, args[0]); err != nil {
+		return "", err
+	}
 	stderr := capped.Head{Limit: 2000}
 	cmd := exec.CommandContext(ctx, g.program, slices.Concat(g.options, args)...)
 	cmd.Dir, cmd.Env = g.dir, g.env

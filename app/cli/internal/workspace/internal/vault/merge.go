@@ -2,13 +2,16 @@ package vault
 
 import (
 	"context"
+	"os"
 	"strconv"
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/core/advice"
 )
+
+// statusUsage is how git ends when it does not know a flag.
+const statusUsage = 129
 
 // Merge merges two trees that both come from base. With conflicts, the tree is of no use.
 func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
@@ -25,8 +28,8 @@ func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree stri
 	out, err := v.git.Output(ctx, "", "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", commits[1], commits[2])
 	items := git.Split(out)
 	switch {
-	case git.Ended(err, 129):
-		return "", nil, advice.Wrap(err, "this git is too old to merge", "Install git 2.38 or later.")
+	case git.Ended(err, statusUsage):
+		return v.mergeInFolder(ctx, commits[0], commits[1], commits[2])
 	case err != nil && (!git.Ended(err, 1) || len(items) < 2):
 		return "", nil, err
 	}
@@ -35,4 +38,40 @@ func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree stri
 		conflicts = append(conflicts, strings.TrimSuffix(strings.TrimSuffix(path, "~"+commits[1]), "~"+commits[2]))
 	}
 	return items[0], pathset.Sorted(conflicts), nil
+}
+
+// mergeInFolder is Merge for a git before 2.38, which merges only with an index
+// and a working folder. The folder starts empty, and gets just the merged files.
+func (v *Vault) mergeInFolder(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
+	dir := v.Temp()
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return "", nil, err
+	}
+	defer os.RemoveAll(dir)
+	index, err := v.Load(ctx, ours, dir)
+	if err != nil {
+		return "", nil, err
+	}
+	defer index.Close()
+	// merge-tree compares by histogram too, so both find the same conflicts.
+	mergeErr := index.git.Run(ctx, "", "merge-recursive", "--diff-algorithm=histogram", base, "--", ours, theirs)
+	if mergeErr == nil {
+		tree, err = index.Tree(ctx)
+		return tree, nil, err
+	}
+	if !git.Ended(mergeErr, 1) {
+		return "", nil, mergeErr
+	}
+	out, err := index.git.Output(ctx, "", "ls-files", "-z", "--unmerged")
+	if err != nil {
+		return "", nil, err
+	}
+	for _, item := range git.Split(out) {
+		_, path, _ := strings.Cut(item, "\t")
+		conflicts = append(conflicts, path)
+	}
+	if len(conflicts) == 0 {
+		return "", nil, mergeErr
+	}
+	return "", pathset.Sorted(conflicts), nil
 }
