@@ -105,7 +105,7 @@ func TestPlantedFilesAreDisarmed(t *testing.T) {
 			is := is.New(t)
 			p := newRepo(t, `printf '#!/bin/sh\ntouch "$TOP/ran"\n' >../trap; chmod +x ../trap;`+c.setup)
 			sprung := func() bool {
-				p.sh("rm -f ../ran; GIT_OPTIONAL_LOCKS=0 git status || true; git hook run pre-commit || true")
+				p.sh(`rm -f ../ran; GIT_OPTIONAL_LOCKS=0 git status || true; "$(git rev-parse --git-path hooks/pre-commit)" || true`)
 				return exists(p.top + "/ran")
 			}
 			j := p.start(inPlace(), workspace.Options{})
