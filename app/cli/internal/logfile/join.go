@@ -18,7 +18,7 @@ func Join(path string) error {
 		return err
 	}
 	defer s.close()
-	joined := s.logged[len(s.logged)-1].end()
+	joined := s.joined()
 	// The log file has one gap at most, so only the last unbroken run of segments can stay.
 	var resume, next int64
 	for _, segment := range s.segments {

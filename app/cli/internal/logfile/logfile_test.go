@@ -215,6 +215,17 @@ func TestAMissingSegmentWidensTheGap(t *testing.T) {
 	is.Equal(content(t, w.path), numbers(1, 19)+gapLine('\n', 5*(992-19))+numbers(993, 999))
 }
 
+func TestASegmentThatCouldNotBeDeletedIsIgnored(t *testing.T) {
+	is := is.New(t)
+	w := live(t, numbers(1, 999))
+	is.NoErr(w.Close())
+	is.NoErr(os.WriteFile(segmentPath(w.path, 5*99), []byte(numbers(100, 106)), 0o600))
+	is.Equal(show(t, w.path, 2), numbers(998, 999))
+	is.Equal(show(t, w.path, AllLines), cutLog)
+	is.NoErr(Join(w.path))
+	is.Equal(content(t, w.path), cutLog)
+}
+
 func TestAFailedJoinLeavesTheLogReadable(t *testing.T) {
 	is := is.New(t)
 	w := live(t, numbers(1, 999))

@@ -31,7 +31,14 @@ type snapshot struct {
 	segments []part
 }
 
-func (s *snapshot) parts() []part { return slices.Concat(s.logged, s.segments) }
+// joined is the position up to which the log file reaches.
+func (s *snapshot) joined() int64 { return s.logged[len(s.logged)-1].end() }
+
+// parts lists the log in order, without the segments that Join has passed but could not delete.
+func (s *snapshot) parts() []part {
+	pending := slices.DeleteFunc(slices.Clone(s.segments), func(p part) bool { return p.end() <= s.joined() })
+	return slices.Concat(s.logged, pending)
+}
 
 // takeSnapshot opens things in the reverse of the order in which Join changes
 // them, so that output which is just being moved is found in one place or the other.
@@ -99,7 +106,7 @@ func openPart(path string, position int64) (part, error) {
 }
 
 func (s *snapshot) close() {
-	for _, p := range s.parts() {
+	for _, p := range slices.Concat(s.logged, s.segments) {
 		_ = p.file.Close()
 	}
 }
