@@ -41,6 +41,8 @@ func TestFlagsStandAnywhereButInTheCommandToRun(t *testing.T) {
 		"--config f --quiet list":             "list --config=f --quiet=true --",
 		"run --env A=1 ls --json -l":          "run --env=A=1 -- ls --json -l",
 		"run --prompt --help":                 "run --prompt=--help --",
+		"run --deny-read=--offline -- true":   "run --deny-read=--offline -- true",
+		"run --deny-read --odd -- true":       "run --deny-read=--odd -- true",
 		"run -- help -- x":                    "run -- help -- x",
 		"exec abc --env A ls --quiet":         "exec --env=A -- abc ls --quiet",
 		"sandbox-run --template t --prompt p": "run --e2b-template=t --prompt=p --",
@@ -54,4 +56,13 @@ func TestFlagsStandAnywhereButInTheCommandToRun(t *testing.T) {
 		is.Equal(line.json, strings.Contains(want, "--json=true"))
 		is.True(!line.help)
 	}
+}
+
+func TestAFlagIsNeverTakenForAValue(t *testing.T) {
+	for _, typed := range []string{"run --deny-read --offline -- true", "run --branch --deny-host=example.test -- true", "--config --json list", "download last --output --quiet"} {
+		_, err := parseLine(strings.Fields(typed), (&invocation{}).commands())
+		is.New(t).True(err != nil && strings.Contains(err.Error(), "is a flag"))
+	}
+	_, err := parseLine([]string{"run", "--prompt", "--offline should close the network"}, (&invocation{}).commands())
+	is.New(t).NoErr(err)
 }

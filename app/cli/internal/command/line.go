@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/agext/levenshtein"
 	"github.com/urfave/cli/v2"
@@ -169,7 +170,11 @@ func (l *line) takeFlag(leaf *cli.Command, args []string) (int, error) {
 		if placeholder(flag) == "" && !hasValue {
 			value = "true"
 		} else if !hasValue && len(args) > 1 && args[1] != "--" {
-			value, count = args[1], 2
+			// An unset shell variable must not make a flag such as --offline its neighbour's value.
+			if value, count = args[1], 2; isFlagOf(leaf, value) {
+				return 0, advice.New(fmt.Sprintf("%s needs a value, and %.60q is a flag", typed, value),
+					fmt.Sprintf("Give it a value or, if that text is the value, join the two: %s=VALUE.", typed))
+			}
 		}
 		// An unset shell variable must not quietly mean "no branch" or "no config".
 		if strings.TrimSpace(value) == "" {
@@ -184,6 +189,14 @@ func (l *line) takeFlag(leaf *cli.Command, args []string) (int, error) {
 		return count, nil
 	}
 	return 0, l.unknown("flag", typed, names)
+}
+
+// isFlagOf reports whether arg is one of the command's flags, and not text that starts like one.
+func isFlagOf(command *cli.Command, arg string) bool {
+	typed, _, _ := strings.Cut(arg, "=")
+	name, long := strings.CutPrefix(typed, "--")
+	return long && !strings.ContainsFunc(arg, unicode.IsSpace) &&
+		slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
 }
 
 func (l *line) unknown(kind, typed string, known []string) error {
