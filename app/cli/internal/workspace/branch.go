@@ -49,7 +49,7 @@ func subject(text string) string {
 	return columns.Cut(git.OneLine(columns.Head(text, 1024)), 72, "...")
 }
 
-// resolve returns the commit that a revision of the user's names, or "".
+// resolve returns the commit that a revision of the user's names. It is "" for a HEAD with no commit yet.
 func (c *Checkout) resolve(ctx context.Context, revision string) (string, error) {
 	if !c.Repo.Exists() {
 		return "", nil
@@ -59,10 +59,16 @@ func (c *Checkout) resolve(ctx context.Context, revision string) (string, error)
 		return "", err
 	}
 	id, err := g.Line(ctx, "", "rev-parse", "--quiet", "--verify", "--end-of-options", revision+"^{commit}")
-	if git.Ended(err, 1) {
-		return "", nil
+	if !git.Ended(err, 1) {
+		return id, err
 	}
-	return id, err
+	// git gives that status for a commit that is lost as for a branch that has none.
+	if named, err := g.Test(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", revision); err != nil {
+		return "", err
+	} else if named || revision != "HEAD" {
+		return "", advice.New(fmt.Sprintf("the commit %s is missing or damaged", revision), "Run `git fsck` in the workspace.")
+	}
+	return "", g.Run(ctx, "", "symbolic-ref", "HEAD")
 }
 
 type userRef struct {
@@ -131,17 +137,29 @@ func (w *Workspace) checkBranch(ctx context.Context, c *Checkout) error {
 	if err != nil {
 		return err
 	}
-	const hint = "Choose another name, or use --branch auto."
+	const (
+		hint          = "Choose another name, or use --branch auto."
+		gitBranchHint = "Check that `git branch` works in the workspace."
+	)
 	tooLong := slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > 200 })
-	if tooLong || name[0] == '-' || name == "HEAD" || name == "@" || g.Run(ctx, "", "check-ref-format", heads+name) != nil {
-		return cmp.Or(ctx.Err(), advice.New(fmt.Sprintf("%q is not a valid branch name", name), hint))
+	valid := !tooLong && name[0] != '-' && name != "HEAD" && name != "@" && !strings.Contains(name, "\x00")
+	if valid {
+		if valid, err = g.Test(ctx, "check-ref-format", heads+name); err != nil {
+			return advice.Wrap(err, "cannot check the branch's name", gitBranchHint)
+		}
 	}
-	refs, err := c.refs(ctx, heads)
+	if !valid {
+		return advice.New(fmt.Sprintf("%q is not a valid branch name", name), hint)
+	}
+	// The current branch is taken even before its first commit. Status 1 is a detached HEAD.
+	current, err := g.Line(ctx, "", "symbolic-ref", "--quiet", "HEAD")
+	var refs []userRef
+	if err == nil || git.Ended(err, 1) {
+		refs, err = c.refs(ctx, heads)
+	}
 	if err != nil {
-		return advice.Wrap(err, "cannot list the branches", "Check that `git branch` works in the workspace.")
+		return advice.Wrap(err, "cannot list the branches", gitBranchHint)
 	}
-	// The current branch is taken even before its first commit.
-	current, _ := g.Line(ctx, "", "symbolic-ref", "--quiet", "HEAD")
 	if other := inTheWay(name, append(refs, userRef{Ref: vault.Ref{Name: current}})); other != "" {
 		return advice.New(fmt.Sprintf("cannot make the branch %q, as the branch %q already exists", name, other), hint)
 	}

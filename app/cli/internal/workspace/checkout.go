@@ -1,17 +1,16 @@
 package workspace
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"slices"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/access"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
@@ -25,6 +24,8 @@ type Checkout struct {
 	dir     string
 	environ []string
 	notify  func(line string)
+	// unsaved is set until the state is on disk.
+	unsaved bool
 
 	// files and setup are known only to the process that prepared the run.
 	files sandbox.Files
@@ -44,15 +45,8 @@ func (c *Checkout) Local() bool { return !c.Remote }
 // for it as undelivered. Branches are still made.
 func (c *Checkout) SpareFolder() { c.spare = true }
 
-// Orphaned reports whether the user's folder or repository has gone. The stored
-// work builds on its objects, so the work can then no longer be stored.
-func (c *Checkout) Orphaned() bool {
-	_, err := os.Stat(cmp.Or(c.Repo.CommonDir, c.Repo.Root))
-	return !c.inPlace() && errors.Is(err, fs.ErrNotExist)
-}
-
-// CopyDir is the private copy of a local run on a branch.
-func (c *Checkout) CopyDir() string { return c.path(copyDir) }
+// NotifyThrough gives a reopened checkout a way to tell the user one line.
+func (c *Checkout) NotifyThrough(notify func(line string)) { c.notify = notify }
 
 // Files implements run.Checkout.
 func (c *Checkout) Files() sandbox.Files { return c.files }
@@ -81,7 +75,12 @@ func (c *Checkout) hostGit() (git.Git, error) {
 // userGit runs in the user's repository. It is for commands that read no working file.
 func (c *Checkout) userGit() (git.Git, error) {
 	host, err := c.hostGit()
-	return host.At(c.Repo.GitDir, c.Repo.CommonDir).Inert(), err
+	gitDir := c.Repo.GitDir
+	// A linked worktree may have been removed, and its repository still takes branches.
+	if !repo.IsGitDir(gitDir) {
+		gitDir = c.Repo.CommonDir
+	}
+	return host.At(gitDir, c.Repo.CommonDir).Inert(), err
 }
 
 func (c *Checkout) openVault() (*vault.Vault, error) {
@@ -89,6 +88,9 @@ func (c *Checkout) openVault() (*vault.Vault, error) {
 		return c.opened, nil
 	}
 	host, err := c.hostGit()
+	if err == nil && c.unsaved {
+		err = c.mark(unusedFile)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -99,16 +101,32 @@ func (c *Checkout) openVault() (*vault.Vault, error) {
 	return v, err
 }
 
-func (c *Checkout) released() bool {
-	_, err := os.Lstat(c.path(releasedFile))
-	return err == nil
-}
-
 // Snapshot implements run.Checkout. After Release, and for a remote run without
 // its sandbox, it reports the snapshot that is stored.
 func (c *Checkout) Snapshot(ctx context.Context, box sandbox.Sandbox) (run.Outcome, error) {
-	if err := c.snapshot(ctx, box); err != nil {
-		return run.Outcome{}, c.retryLater(err, "cannot store the run's work")
+	return c.snapshotAnd(ctx, box, c.save)
+}
+
+// Preview brings a local run's stored work up to date for this process alone.
+// It leaves the run's state as it is, and so needs no leave from the holder.
+func (c *Checkout) Preview(ctx context.Context) error {
+	_, err := c.snapshotAnd(ctx, nil, func() (err error) {
+		// The copy was being removed meanwhile, and the holder has stored all of it.
+		if c.released() {
+			c.state, err = loadState(c.path(stateFile))
+		}
+		return err
+	})
+	return err
+}
+
+func (c *Checkout) snapshotAnd(ctx context.Context, box sandbox.Sandbox, then func() error) (run.Outcome, error) {
+	err := c.snapshot(ctx, box)
+	if err == nil {
+		err = then()
+	}
+	if err != nil {
+		return run.Outcome{}, c.explain(ctx, err, "cannot store the run's work", c.retryHint())
 	}
 	return c.outcome(), nil
 }
@@ -117,37 +135,49 @@ func (c *Checkout) outcome() run.Outcome {
 	return run.Outcome{ChangedFiles: c.Result.Changed, Warnings: slices.Concat(c.Alerts, c.Result.Warnings)}
 }
 
-func (c *Checkout) retryLater(err error, what string) error {
-	if c.Orphaned() {
-		return advice.New(pathset.Show(cmp.Or(c.Repo.CommonDir, c.Repo.Root))+" no longer exists",
-			fmt.Sprintf("Put it back and run `parallel-cc kill %[1]s`, or rescue all the run's files with `parallel-cc download %[1]s --output DIR`.", c.Run))
-	}
-	return advice.Wrap(err, what, fmt.Sprintf("Mend the cause, such as a full disk, then try again with `parallel-cc kill %s`.", c.Run))
-}
+// ErrStored is in the error of a Collect that failed only after it had stored the work.
+var ErrStored = errors.New("the run's work is stored")
 
 // Collect implements run.Checkout.
 func (c *Checkout) Collect(ctx context.Context, box sandbox.Sandbox) (run.Outcome, error) {
 	c.inspect(ctx)
 	if c.inPlace() {
-		// The work is in the folder already, so only the record of it can fail.
-		if err := c.snapshot(ctx, nil); err != nil {
-			out := c.outcome()
-			out.Warnings = append(out.Warnings, "the changes could not be listed: "+git.OneLine(err.Error()))
-			return out, ctx.Err()
-		}
-		return c.outcome(), nil
+		return c.collectInPlace(ctx)
 	}
 	out, err := c.Snapshot(ctx, box)
 	if err != nil {
 		return c.outcome(), err
 	}
-	if err := c.publish(ctx, &out); err != nil {
-		return out, c.retryLater(err, "the run's work is stored, but its branch could not be made")
+	what := "its branch could not be made"
+	if err = c.publish(ctx, &out); err == nil && !c.OnBranch {
+		what, err = "could not be put into the folder", c.bringHome(ctx, &out)
 	}
-	if !c.OnBranch {
-		if err := c.bringHome(ctx, &out); err != nil {
-			return out, c.retryLater(err, "the run's work is stored, but could not be put into the folder")
-		}
+	if err != nil {
+		return out, fmt.Errorf("%w, but %w", ErrStored, c.explain(ctx, err, what, c.retryHint()))
+	}
+	return out, nil
+}
+
+// collectInPlace lists work that is in the user's folder already. A fault that
+// lasts, such as a deleted folder, must not keep the run from ever ending.
+func (c *Checkout) collectInPlace(ctx context.Context) (run.Outcome, error) {
+	if !c.Tracked {
+		return c.outcome(), nil
+	}
+	err := c.snapshot(ctx, nil)
+	if err != nil {
+		// The first failure may have been a passing one.
+		err = c.snapshot(ctx, nil)
+	}
+	if err == nil {
+		err = c.save()
+	}
+	out := c.outcome()
+	if git.Killed(err) || err != nil && ctx.Err() != nil {
+		return out, c.explain(ctx, err, "cannot list the run's changes", c.retryHint())
+	}
+	if err != nil {
+		out.Warnings = append(out.Warnings, "the changes could not be listed: "+git.OneLine(err.Error()))
 	}
 	return out, nil
 }
@@ -158,17 +188,30 @@ func (c *Checkout) Release(ctx context.Context) error {
 	for _, line := range c.inspect(ctx) {
 		c.notify(line)
 	}
-	err := errors.Join(c.reveal(ctx), c.undoDelivery(ctx))
-	// Without the mark, a later Collect would take a half-removed copy for the work.
-	if markErr := os.WriteFile(c.path(releasedFile), nil, 0o600); markErr != nil {
-		err = errors.Join(err, markErr)
-	} else if c.Tracked || c.opened != nil {
-		err = errors.Join(err, hostfs.RemoveAll(c.path(copyDir)), vault.Tidy(c.path(vaultDir)))
-	}
+	err := errors.Join(c.reveal(ctx), c.deliveries().undoVersion1(ctx, c.dir), c.removeCopy(ctx))
 	if _, gone := os.Lstat(c.dir); err != nil && gone == nil {
-		return c.retryLater(err, "cannot clean up after the run")
+		return advice.Wrap(err, "cannot clean up after the run", fmt.Sprintf("`parallel-cc kill %s` tries again.", c.Run))
 	}
 	return nil
+}
+
+// Abandon is Release for a run whose files were copied out without git.
+func (c *Checkout) Abandon(ctx context.Context) error {
+	c.Result.HistoryLeft = true
+	return c.Release(ctx)
+}
+
+func (c *Checkout) removeCopy(ctx context.Context) error {
+	if c.Result.HistoryLeft && CopyDir(c.dir) != "" && !c.has(historyDir) {
+		if err := c.keepHistory(ctx); err != nil {
+			return err
+		}
+	}
+	// Without the mark, a later Collect would take a half-removed copy for the work.
+	if err := c.mark(releasedFile); err != nil || !c.Tracked && c.opened == nil {
+		return err
+	}
+	return errors.Join(hostfs.RemoveAll(c.path(copyDir)), vault.Tidy(c.path(vaultDir)))
 }
 
 // inspect disarms and reports what a local sandbox did to protected and

@@ -29,27 +29,26 @@ type history struct {
 	// others are the branches and the stash that head does not reach.
 	others   []vault.Ref
 	warnings []string
+	// incomplete is set when commits were left behind.
+	incomplete bool
 }
 
 // readRefs returns the private copy's refs in the form of remote.Files.Refs.
-func readRefs(root *os.Root) string {
+func readRefs(root *os.Root) (string, error) {
 	var lines strings.Builder
 	take := func(name string, file *os.File) error {
-		text, _ := io.ReadAll(io.LimitReader(file, 64<<20))
+		text, err := io.ReadAll(io.LimitReader(file, 64<<20))
 		for line := range strings.Lines(string(text)) {
 			lines.WriteString(strings.TrimPrefix(name, ".git/") + ":" + strings.TrimSpace(line) + "\n")
 		}
-		return nil
+		return err
 	}
-	for _, name := range []string{".git/HEAD", ".git/packed-refs", ".git/refs/stash"} {
-		if file, err := safefs.Open(root, name); err == nil {
-			_ = take(name, file)
-			file.Close()
+	for _, name := range []string{".git/HEAD", ".git/packed-refs", ".git/refs/stash", ".git/refs/heads"} {
+		if err := safefs.EachFile(root, name, take); err != nil {
+			return "", err
 		}
 	}
-	// A ref that cannot be read is like one that is gone, and HEAD's is missed.
-	_ = safefs.EachFile(root, ".git/refs/heads", take)
-	return lines.String()
+	return lines.String(), nil
 }
 
 // parseRefs returns HEAD's commit, if it has one, and the branches and stash by their short names.
@@ -80,16 +79,22 @@ func parseRefs(v *vault.Vault, lines string) (head string, refs map[string]strin
 	return head, refs
 }
 
+// hadCommit reports whether the sandbox started with a ref to the commit.
+func (c *Checkout) hadCommit(id string) bool {
+	_, known := slices.BinarySearch(c.Known, id)
+	return known || id == cmp.Or(c.Sent, c.Start)
+}
+
 // fetchHistory brings the sandbox's commits into the vault. Those that are
 // damaged or unsafe are left, with a warning; the files arrive regardless.
 func (c *Checkout) fetchHistory(ctx context.Context, v *vault.Vault, lines string, pack packFunc) (history, error) {
 	from := cmp.Or(c.Sent, c.Start)
 	h := history{head: from}
-	old := func(id string) bool { _, known := slices.BinarySearch(c.Known, id); return known || id == from }
 	fetch := func(name, id string) (bool, error) {
 		err := v.Import(ctx, id, func(w io.Writer) error { return pack(id, w) })
 		if errors.Is(err, vault.ErrUnsound) {
 			h.warnings = append(h.warnings, fmt.Sprintf("the history of %s in the sandbox was left behind, as %v", pathset.Show(name), err))
+			h.incomplete = true
 			return false, nil
 		}
 		return err == nil, err
@@ -99,7 +104,7 @@ func (c *Checkout) fetchHistory(ctx context.Context, v *vault.Vault, lines strin
 	switch {
 	case head == "" && from != "":
 		h.warnings = append(h.warnings, "the command left git in the sandbox without a HEAD, so its files are collected as one change")
-	case head == "" || old(head):
+	case head == "" || c.hadCommit(head):
 		h.head = head
 	default:
 		if ok, err := fetch("HEAD", head); err != nil {
@@ -111,11 +116,17 @@ func (c *Checkout) fetchHistory(ctx context.Context, v *vault.Vault, lines strin
 	tried := map[string]bool{head: true}
 	for _, name := range slices.Sorted(maps.Keys(refs)) {
 		id := refs[name]
-		if old(id) || tried[id] || v.Reaches(ctx, h.head, id) {
+		if c.hadCommit(id) || tried[id] {
+			continue
+		}
+		if reached, err := v.Reaches(ctx, h.head, id); err != nil {
+			return h, err
+		} else if reached {
 			continue
 		}
 		if tried[id] = true; len(tried) > maxTips+1 {
 			h.warnings = append(h.warnings, fmt.Sprintf("the command made over %d branches; those from %s on were left behind", maxTips, pathset.Show(name)))
+			h.incomplete = true
 			break
 		}
 		if ok, err := fetch(name, id); err != nil {

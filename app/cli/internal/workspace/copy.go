@@ -3,8 +3,6 @@ package workspace
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,8 +11,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
-	"github.com/parallel-cc/parallel-cc/core/hostfs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -112,53 +108,4 @@ func (p *preparation) remotes() []repo.Setting {
 		}
 	}
 	return settings
-}
-
-// scanCopy stores the files of the private copy.
-func (c *Checkout) scanCopy(ctx context.Context, v *vault.Vault, head string) (string, error) {
-	index, err := v.Base(c.workDir())
-	if err != nil {
-		return "", err
-	}
-	defer index.Close()
-	// What the command told git to track, or not to, counts for ignored files.
-	changes, err := c.stagedInCopy(ctx, v)
-	if err != nil {
-		if changes, err = v.Diff(ctx, c.Start, head); err != nil {
-			return "", err
-		}
-	}
-	leftOut, submodules := pathset.Of(c.LeftOut...), pathset.Of(c.Submodules...)
-	changes = vault.Without(changes, func(e vault.Entry) bool {
-		return e.Gitlink() || leftOut.Touches(e.Path) || submodules.Touches(e.Path)
-	})
-	if err := index.Native().Update(ctx, changes); err != nil {
-		return "", err
-	}
-	skip := func(path string, _ bool) bool { return leftOut.Covers(path) }
-	unread, err := index.Scan(ctx, skip)
-	if len(unread) > 0 {
-		if err := hostfs.OpenUp(c.workDir()); err != nil {
-			return "", err
-		}
-		if unread, err = index.Scan(ctx, skip); len(unread) > 0 {
-			return "", fmt.Errorf("%s: %w", pathset.Show(unread...), fs.ErrPermission)
-		}
-	}
-	if err != nil {
-		return "", err
-	}
-	return index.Tree(ctx)
-}
-
-func (c *Checkout) stagedInCopy(ctx context.Context, v *vault.Vault) ([]vault.Entry, error) {
-	if at := trail.From(c.workDir(), ".git/index"); at.Info == nil || len(at.Links) > 0 {
-		return nil, fs.ErrNotExist
-	}
-	index, err := v.Adopt(repo.Repo{GitDir: filepath.Join(c.workDir(), ".git")})
-	if err != nil {
-		return nil, err
-	}
-	defer index.Close()
-	return index.Staged(ctx, c.Start)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
+	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
 // mask is the hidden part of the folder in which a local sandbox works.
@@ -102,8 +103,8 @@ func (p *preparation) concealAndSave(ctx context.Context) error {
 	if p.inPlace() {
 		p.Concealed = marked
 	}
-	// The state comes first, so that recovery can undo the marks.
-	err := p.save()
+	// The notes come first, so that any later command can undo the marks.
+	err := errors.Join(p.save(), p.noteMarks())
 	for _, r := range marked {
 		if err == nil {
 			err = p.conceal(ctx, r)
@@ -170,12 +171,15 @@ func (c *Checkout) reveal(ctx context.Context) error {
 			return os.Remove(ownFile)
 		}))
 	}
-	return err
+	if err != nil || len(c.Concealed) == 0 {
+		return err
+	}
+	return os.RemoveAll(c.marksNote())
 }
 
 // withClaims calls do, under a lock, with the paths that other runs claim and the file for this run's claim.
 func (c *Checkout) withClaims(ctx context.Context, r repo.Repo, do func(claimed []string, ownFile string) error) error {
-	dir := c.sharedPath("hidden", r.GitDir)
+	dir := sharedPath(c.StateDir, "hidden", r.GitDir)
 	ownFile := filepath.Join(dir, string(c.Run)+".json")
 	return withLock(ctx, filepath.Join(dir, "lock"), func() error {
 		entries, err := os.ReadDir(dir)
@@ -185,7 +189,10 @@ func (c *Checkout) withClaims(ctx context.Context, r repo.Repo, do func(claimed 
 		var claimed []string
 		for _, entry := range entries {
 			if file := filepath.Join(dir, entry.Name()); file != ownFile && filepath.Ext(file) == ".json" {
-				other, _ := safefs.Load[claim](file)
+				other, err := safefs.Load[claim](file)
+				if err != nil {
+					return advice.Wrap(err, "cannot tell which hidden files another run has marked", "Remove "+file+", then check `git ls-files -t` for lines that start with S.")
+				}
 				claimed = append(claimed, other.Paths...)
 			}
 		}

@@ -46,7 +46,7 @@ func (c *Checkout) indexFacts(ctx context.Context, r repo.Repo) (indexFacts, err
 	if !facts.Index.Exists() || facts.Index.Size <= smallIndex && plain() {
 		return facts, nil
 	}
-	cache := c.sharedPath("index", fmt.Sprintf("%q %q %q", r.GitDir, m.Hidden, m.Open))
+	cache := sharedPath(c.StateDir, "index", fmt.Sprintf("%q %q %q", r.GitDir, m.Hidden, m.Open))
 	if cached, err := safefs.Load[indexFacts](cache); err == nil && cached.Index == facts.Index {
 		return cached, nil
 	}

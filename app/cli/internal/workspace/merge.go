@@ -18,26 +18,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
-func (c *Checkout) journal() deliver.Journal { return deliver.Journal(c.path(journalFile)) }
-
-// withFolder runs do while no other run delivers into the user's folder, and
-// after taking back a delivery of this run's that was cut short.
-func (c *Checkout) withFolder(ctx context.Context, do func() error) error {
-	return withLock(ctx, c.sharedPath("lock", c.Repo.Root), func() error {
-		if err := c.journal().Undo(); err != nil {
-			return err
-		}
-		return do()
-	})
-}
-
-func (c *Checkout) undoDelivery(ctx context.Context) error {
-	if !c.journal().Pending() {
-		return nil
-	}
-	return c.withFolder(ctx, func() error { return nil })
-}
-
 // bringHome merges a remote run's changes into the user's folder.
 func (c *Checkout) bringHome(ctx context.Context, out *run.Outcome) error {
 	if c.Result.Tree == "" {
@@ -95,10 +75,10 @@ func (c *Checkout) conflictError(paths []string) error {
 func (c *Checkout) merge(ctx context.Context, v *vault.Vault, tree string) (changed, conflicts []string, err error) {
 	base := cmp.Or(c.Delivered, c.Base)
 	theirs, err := v.Diff(ctx, base, tree)
-	if err != nil || len(theirs) == 0 {
-		return nil, nil, cmp.Or(err, c.undoDelivery(ctx))
+	if err := cmp.Or(err, c.deliveries().undoVersion1(ctx, c.dir)); err != nil || len(theirs) == 0 {
+		return nil, nil, err
 	}
-	err = c.withFolder(ctx, func() error {
+	err = c.deliveries().into(ctx, c.Repo.Root, func(journal deliver.Journal) error {
 		root, err := os.OpenRoot(c.Repo.Root)
 		if err != nil {
 			return err
@@ -118,12 +98,19 @@ func (c *Checkout) merge(ctx context.Context, v *vault.Vault, tree string) (chan
 		if err != nil {
 			return err
 		}
+		source, err := v.Export(ctx, ours, merged)
+		defer os.RemoveAll(source)
+		if err != nil {
+			return err
+		}
+		err = journal.Apply(ctx, root, source, asSeen(changes, seen))
+		if blocked, ok := errors.AsType[*deliver.InTheWayError](err); ok && !journal.Pending() {
+			conflicts = []string{blocked.Path}
+			return nil
+		}
 		changed = pathset.Sorted(vault.Paths(changes))
-		return c.write(ctx, v, root, merged, changes, seen)
+		return err
 	})
-	if blocked, ok := errors.AsType[*deliver.InTheWayError](err); ok && !c.journal().Pending() {
-		return nil, []string{blocked.Path}, nil
-	}
 	return changed, conflicts, err
 }
 
@@ -144,17 +131,11 @@ func look(root *os.Root, changes []vault.Entry) map[string]safefs.Stamp {
 	return seen
 }
 
-// write makes changes in root, with the content that tree has.
-func (c *Checkout) write(ctx context.Context, v *vault.Vault, root *os.Root, tree string, entries []vault.Entry, seen map[string]safefs.Stamp) error {
-	entries = vault.Without(entries, vault.Entry.Gitlink)
-	source, err := v.Export(ctx, tree, vault.Paths(vault.Without(entries, vault.Entry.Removed)))
-	defer os.RemoveAll(source)
-	if err != nil {
-		return err
-	}
+// asSeen pairs each change with the file that it was worked out for.
+func asSeen(entries []vault.Entry, seen map[string]safefs.Stamp) []deliver.Change {
 	var changes []deliver.Change
-	for _, e := range entries {
+	for _, e := range vault.Without(entries, vault.Entry.Gitlink) {
 		changes = append(changes, deliver.Change{Path: e.Path, Remove: e.Removed(), Seen: seen[e.Path]})
 	}
-	return c.journal().Apply(ctx, root, source, changes)
+	return changes
 }

@@ -148,6 +148,7 @@ func TestAKilledDeliveryIsCompleted(t *testing.T) {
 	want := files(j.box.info.Workspace)
 	must(j.Snapshot(t.Context(), j.box))
 
+	halfDone := func() bool { return len(must(filepath.Glob(p.states+"/pending/*.journal.steps"))) > 0 }
 	// On a loaded machine the child may be through before it is killed.
 	for range 20 {
 		child := exec.Command(os.Args[0], "-test.run=TestApplyInAChild")
@@ -158,12 +159,12 @@ func TestAKilledDeliveryIsCompleted(t *testing.T) {
 		}
 		is.NoErr(child.Process.Kill())
 		_ = child.Wait()
-		if exists(j.opts.RunDir + "/workspace.journal.steps") {
+		if halfDone() {
 			break
 		}
 		p.sh("git checkout -q .")
 	}
-	is.True(exists(j.opts.RunDir + "/workspace.journal.steps"))
+	is.True(halfDone())
 
 	out, err := j.reopen().Collect(t.Context(), nil)
 	is.NoErr(err)

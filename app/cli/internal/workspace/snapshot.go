@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -14,11 +12,10 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/protect"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// snapshot stores the work so far as c.Result.
+// snapshot stores the work so far in the vault, and makes it c.Result.
 func (c *Checkout) snapshot(ctx context.Context, box sandbox.Sandbox) error {
 	if !c.Tracked || c.Unsent || c.released() {
 		return nil
@@ -42,11 +39,15 @@ func (c *Checkout) snapshot(ctx context.Context, box sandbox.Sandbox) error {
 	default:
 		r, err = c.snapshotInPlace(ctx, v)
 	}
-	if err != nil {
-		return err
+	if err == nil && r.Tree != c.Result.Tree {
+		if err = v.Keep(ctx, c.Base, r.Tree); errors.Is(err, vault.ErrUnsound) {
+			r.Warnings, err = append(r.Warnings, "your repository has damaged objects that `diff` needs; `git fsck` names them"), nil
+		}
 	}
-	c.Result = r
-	return c.save()
+	if err == nil {
+		c.Result = r
+	}
+	return err
 }
 
 func (c *Checkout) snapshotInPlace(ctx context.Context, v *vault.Vault) (result, error) {
@@ -74,23 +75,15 @@ func (c *Checkout) snapshotInPlace(ctx context.Context, v *vault.Vault) (result,
 }
 
 func (c *Checkout) snapshotCopy(ctx context.Context, v *vault.Vault) (result, error) {
-	if info, err := os.Stat(c.workDir()); err == nil && info.Mode()&0o700 != 0o700 {
-		if err := hostfs.OpenUp(c.workDir()); err != nil {
-			return result{}, err
-		}
-	}
-	root, err := os.OpenRoot(c.workDir())
+	root, lines, err := c.openCopy()
 	if err != nil {
 		return result{}, err
 	}
 	defer root.Close()
-	if err := hostfs.OpenUp(filepath.Join(c.workDir(), ".git")); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return result{}, err
-	}
 	var objects *vault.Quarantine
-	h, err := c.fetchHistory(ctx, v, readRefs(root), func(commit string, w io.Writer) (err error) {
+	h, err := c.fetchHistory(ctx, v, lines, func(commit string, w io.Writer) (err error) {
 		if objects == nil {
-			if objects, err = v.Quarantine(root); err != nil {
+			if objects, err = v.Quarantine(ctx, root); err != nil {
 				return err
 			}
 		}
@@ -102,7 +95,10 @@ func (c *Checkout) snapshotCopy(ctx context.Context, v *vault.Vault) (result, er
 	if err != nil {
 		return result{}, err
 	}
-	tree, err := c.scanCopy(ctx, v, h.head)
+	if h.incomplete {
+		h.warnings = append(h.warnings, "what there is of that history will be kept in the bare repository "+c.path(historyDir))
+	}
+	tree, err := c.scanCopy(ctx, v, &h)
 	if err != nil {
 		return result{}, err
 	}
@@ -137,11 +133,11 @@ func (c *Checkout) snapshotRemote(ctx context.Context, v *vault.Vault, box sandb
 
 // resultOf completes the result of a run on a copy.
 func (c *Checkout) resultOf(ctx context.Context, v *vault.Vault, h history, files, tree string) (result, error) {
-	r := result{Tree: tree, Seen: []string{tree, h.head}, Warnings: h.warnings}
+	r := result{Tree: tree, Seen: []string{tree, h.head}, Warnings: h.warnings, HistoryLeft: h.incomplete}
 	for _, other := range h.others {
 		r.Seen = append(r.Seen, other.ID)
 	}
-	if slices.Equal(r.Seen, c.Result.Seen) {
+	if slices.Equal(r.Seen, c.Result.Seen) && r.HistoryLeft == c.Result.HistoryLeft {
 		return c.Result, nil
 	}
 	changes, err := v.Diff(ctx, c.Base, tree)

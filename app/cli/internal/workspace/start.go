@@ -3,7 +3,6 @@ package workspace
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -26,9 +25,6 @@ func (p *preparation) chooseStart(ctx context.Context, v *vault.Vault, leaveOut 
 	}
 	if p.Head, err = p.resolve(ctx, from); err != nil {
 		return nil, err
-	}
-	if p.Head == "" && from != "HEAD" {
-		return nil, advice.New(fmt.Sprintf("the commit %q does not exist", from), "Start the tasks again.")
 	}
 	p.Start = p.Head
 	if p.Base, submodules, err = v.FlatTree(ctx, p.Repo.Root, p.Head); err != nil {

@@ -1,35 +1,14 @@
 package workspace
 
 import (
-	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"time"
-
-	"github.com/gofrs/flock"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/protect"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
-	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 const formatVersion = 1
-
-// What a checkout keeps in the run's folder.
-const (
-	stateFile    = "workspace.json"
-	releasedFile = "workspace.released"
-	journalFile  = "workspace.journal"
-	vaultDir     = "workspace.git"
-	copyDir      = "copy"
-)
 
 // state is all that another process needs to collect a run's work. A field may
 // be added, but never changed.
@@ -102,56 +81,6 @@ type result struct {
 	// OffBranch are the changes that no branch holds, as they lie in submodules or on left-out files.
 	OffBranch []string `json:"offBranch,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
-}
-
-// Reopen returns the checkout of a run, from any process. The error is
-// fs.ErrNotExist if the run never had one.
-func Reopen(runDir string, environ []string) (*Checkout, error) {
-	dir := realPath(runDir)
-	s, err := safefs.Load[state](filepath.Join(dir, stateFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	if err == nil && s.FormatVersion > formatVersion {
-		return nil, advice.New("a later version of parallel-cc made this run", "Use that version to get its work.")
-	}
-	if err == nil && (s.FormatVersion < 1 || !filepath.IsAbs(s.Repo.Root)) {
-		err = errors.New("it names no workspace")
-	}
-	if err != nil {
-		return nil, advice.Wrap(err, "the run's "+stateFile+" is damaged", "Its files, if it had a private copy, are in "+filepath.Join(dir, copyDir)+".")
-	}
-	return &Checkout{state: s, dir: dir, environ: environ, notify: func(string) {}}, nil
-}
-
-func (c *Checkout) path(name string) string { return filepath.Join(c.dir, name) }
-
-func (c *Checkout) save() error { return safefs.Save(c.path(stateFile), c.state) }
-
-// sharedPath names a file about key that all runs share.
-func (c *Checkout) sharedPath(kind, key string) string {
-	return filepath.Join(c.StateDir, "workspaces", kind+"-"+safefs.NameFor(key))
-}
-
-// withLock runs do while no other run holds the lock at path.
-func withLock(ctx context.Context, path string, do func() error) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	lock := flock.New(path)
-	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return err
-	}
-	return do()
-}
-
-// erase removes all that an earlier Prepare left in the run's folder.
-func (c *Checkout) erase() error {
-	var err error
-	for _, name := range []string{stateFile, releasedFile, vaultDir, copyDir} {
-		err = errors.Join(err, hostfs.RemoveAll(c.path(name)))
-	}
-	c.opened = nil
-	return err
+	// HistoryLeft is set when the sandbox has commits that no branch will get.
+	HistoryLeft bool `json:"historyLeft,omitempty"`
 }

@@ -29,6 +29,7 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 	is.True(mentions(out.Warnings, "protected", "githooks") && mentions(out.Warnings, "deny_write", "tool.sh"))
 	is.Equal(p.sh("git log -1 --format='%an: %s' from-sample"), "Sample Author: A run of version 1")
 
+	is.NoErr(os.Remove(j.opts.RunDir + "/workspace.git/workspace.json"))
 	for text, why := range map[string]string{`{"formatVersion": 2}`: "later version", `{"formatVersion": 1}`: "damaged", "{": "damaged"} {
 		is.NoErr(os.WriteFile(file, []byte(text), 0o600))
 		_, err := workspace.Reopen(j.opts.RunDir, nil)

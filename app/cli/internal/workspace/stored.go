@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/deliver"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/vault"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -24,16 +25,24 @@ func (c *Checkout) stored() (*vault.Vault, error) {
 	return c.openVault()
 }
 
-const storedHint = "Check that the disk has room, and that the run's repository is still where it was."
+// HasStored reports whether any of the run's work has been stored.
+func (c *Checkout) HasStored() bool { return c.Result.Tree != "" }
+
+// Describe returns the user's folder and the title, for a run whose record is lost.
+func (c *Checkout) Describe() (root, title string) { return c.Repo.Root, c.Title }
+
+func (c *Checkout) downloadHint() string {
+	return fmt.Sprintf("`parallel-cc download %s --output DIR` gets the files without your repository.", c.Run)
+}
 
 // Diff writes the stored changes as a patch that `git apply` reads.
 func (c *Checkout) Diff(ctx context.Context, w io.Writer) error {
 	v, err := c.stored()
-	if err != nil {
+	if err != nil || c.Base == c.Result.Tree {
 		return err
 	}
 	if err := v.Patch(ctx, c.Base, c.Result.Tree, w); err != nil {
-		return advice.Wrap(err, "cannot show the run's changes", storedHint)
+		return advice.Wrap(err, "cannot show the run's changes", "Try again. The work is stored in "+c.path(vaultDir)+".")
 	}
 	return nil
 }
@@ -50,7 +59,7 @@ func (c *Checkout) Apply(ctx context.Context) ([]string, error) {
 	}
 	changed, conflicts, err := c.merge(ctx, v, c.Result.Tree)
 	if err != nil {
-		return nil, advice.Wrap(err, "cannot apply the run's changes", storedHint)
+		return nil, c.explain(ctx, err, "cannot apply the run's changes", "Nothing was changed. "+c.downloadHint())
 	}
 	if len(conflicts) > 0 {
 		return nil, c.conflictError(conflicts)
@@ -67,7 +76,11 @@ func (c *Checkout) Download(ctx context.Context, dir string) ([]string, error) {
 	}
 	files, err := c.download(ctx, v, realPath(dir))
 	if err != nil {
-		return nil, advice.Wrap(err, "cannot copy the run's files to "+pathset.Show(dir), "Name a new or empty folder, on a disk with room.")
+		hint := "Try again, with a new or empty folder."
+		if nearlyFull(dir) {
+			hint = "Name a folder on a disk with more room."
+		}
+		return nil, advice.Wrap(err, "cannot copy the run's files to "+pathset.Show(dir), hint)
 	}
 	return files, nil
 }
@@ -83,7 +96,12 @@ func (c *Checkout) download(ctx context.Context, v *vault.Vault, dir string) ([]
 		return nil, err
 	}
 	defer root.Close()
-	return pathset.Sorted(vault.Paths(changes)), c.withFolder(ctx, func() error {
-		return c.write(ctx, v, root, c.Result.Tree, changes, look(root, changes))
+	source, err := v.Export(ctx, c.Base, c.Result.Tree)
+	defer os.RemoveAll(source)
+	if err != nil {
+		return nil, err
+	}
+	return pathset.Sorted(vault.Paths(changes)), c.deliveries().into(ctx, dir, func(journal deliver.Journal) error {
+		return journal.Apply(ctx, root, source, asSeen(changes, look(root, changes)))
 	})
 }

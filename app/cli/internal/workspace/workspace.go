@@ -93,7 +93,7 @@ func Head(ctx context.Context, opts Options) (string, error) {
 // checkout returns a Checkout that has nothing on disk yet.
 func (w *Workspace) checkout(plan *access.Plan) *Checkout {
 	o := w.opts
-	c := &Checkout{dir: realPath(o.RunDir), environ: o.Environ, notify: w.notify, state: state{
+	c := &Checkout{dir: realPath(o.RunDir), environ: o.Environ, notify: w.notify, unsaved: true, state: state{
 		FormatVersion: formatVersion,
 		Run:           o.Run,
 		Repo:          repo.Repo{Root: o.Location.Root},
@@ -129,8 +129,12 @@ func (w *Workspace) Prepare(ctx context.Context, local bool) (run.Checkout, erro
 	c.Remote, c.Tracked = !local, w.opts.Track || c.OnBranch || !local
 	p := preparation{Checkout: c, opts: w.opts, plan: plan}
 	if err := p.run(ctx); err != nil {
+		hint := "Check that `git status` and `git fsck` work in it."
+		if nearlyFull(c.dir) {
+			hint = "Make room in the state folder, or set PARALLEL_CC_HOME to one on another disk."
+		}
 		err = errors.Join(err, c.reveal(context.WithoutCancel(ctx)), c.erase())
-		return nil, advice.Wrap(err, "cannot prepare the workspace", "Check that `git status` works in it, and that the disk has room.")
+		return nil, advice.Wrap(err, "cannot prepare the workspace", hint)
 	}
 	for _, line := range plan.Notices {
 		w.notify(line)

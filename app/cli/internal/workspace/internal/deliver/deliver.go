@@ -37,8 +37,15 @@ type InTheWayError struct{ Path string }
 
 func (e *InTheWayError) Error() string { return pathset.Show(e.Path) + " is in the way" }
 
-// Journal is the path of a journal, outside the user's folder.
-type Journal string
+// Journal records an Apply until it is complete.
+type Journal struct {
+	// Path lies outside the user's folder, and so does SavedDir.
+	Path string
+	// SavedDir gets the user's earlier version of a file that Undo cannot put back.
+	SavedDir string
+	// OnSave is told of each such file, and of where it went.
+	OnSave func(file, savedAs string)
+}
 
 // place is written before anything is staged.
 type place struct {
@@ -47,7 +54,7 @@ type place struct {
 }
 
 // steps exists from before the first rename until after the last.
-func (j Journal) steps() string { return string(j) + ".steps" }
+func (j Journal) steps() string { return j.Path + ".steps" }
 
 func (p place) staged(n int) string { return p.Stage + "/new-" + strconv.Itoa(n) }
 func (p place) saved(n int) string  { return p.Stage + "/old-" + strconv.Itoa(n) }
@@ -84,7 +91,7 @@ func (j Journal) Apply(ctx context.Context, root *os.Root, source string, change
 }
 
 func (j Journal) stage(ctx context.Context, root *os.Root, at place, source string, changes []Change) error {
-	if err := safefs.Save(string(j), at); err != nil {
+	if err := safefs.Save(j.Path, at); err != nil {
 		return err
 	}
 	if err := root.Mkdir(at.Stage, 0o700); err != nil {
@@ -184,55 +191,4 @@ func removeEmptyParents(root *os.Root, path string) {
 			return
 		}
 	}
-}
-
-// Pending reports whether an Apply was cut short.
-func (j Journal) Pending() bool {
-	_, err := os.Lstat(string(j))
-	return err == nil
-}
-
-// Undo takes back an Apply that did not finish, and removes what it staged. A
-// file that the user has edited since then stays as it is.
-func (j Journal) Undo() error {
-	at, err := safefs.Load[place](string(j))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	changes, err := safefs.Load[[]Change](j.steps())
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	root, err := os.OpenRoot(at.Dir)
-	if err == nil {
-		defer root.Close()
-		err = undo(root, at, changes)
-	}
-	if err != nil && (root != nil || !errors.Is(err, fs.ErrNotExist)) {
-		return err
-	}
-	return cmp.Or(os.RemoveAll(j.steps()), os.Remove(string(j)))
-}
-
-func undo(root *os.Root, at place, changes []Change) error {
-	for n, change := range slices.Backward(changes) {
-		if change.Staged.Exists() && Look(root, change.Path).SameAfterMove(change.Staged) {
-			if err := root.Remove(change.Path); err != nil {
-				return err
-			}
-		}
-		if !Look(root, at.saved(n)).Exists() {
-			if !change.Seen.Exists() {
-				removeEmptyParents(root, change.Path)
-			}
-			continue
-		}
-		err := put(root, at.saved(n), change.Path)
-		if _, edited := errors.AsType[*InTheWayError](err); err != nil && !edited {
-			return err
-		}
-	}
-	return root.RemoveAll(at.Stage)
 }

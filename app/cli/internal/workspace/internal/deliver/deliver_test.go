@@ -43,7 +43,7 @@ func setUp(t *testing.T) (j Journal, root *os.Root, source string, changes []Cha
 	for i := range changes {
 		changes[i].Seen = Look(root, changes[i].Path)
 	}
-	return Journal(filepath.Join(t.TempDir(), "journal")), root, source, changes
+	return Journal{Path: filepath.Join(t.TempDir(), "journal"), SavedDir: t.TempDir()}, root, source, changes
 }
 
 func TestUndoAfterACrashAtEachStep(t *testing.T) {
@@ -55,12 +55,18 @@ func TestUndoAfterACrashAtEachStep(t *testing.T) {
 		for n := range done {
 			is.NoErr(swap(root, at, n, changes[n]))
 		}
-		want := before()
+		want, saved, wantSaved := before(), "", ""
 		if done == len(changes) {
-			want["c"] = "edited after the crash"
+			want["c"], wantSaved = "edited after the crash", before()["c"]
 			write(is, root.Name(), map[string]string{"c": want["c"]})
 		}
+		j.OnSave = func(_, savedAs string) {
+			text, err := os.ReadFile(savedAs)
+			is.NoErr(err)
+			saved += string(text)
+		}
 		is.NoErr(j.Undo())
+		is.Equal(saved, wantSaved)
 		is.Equal(read(is, root), want)
 		is.True(!j.Pending())
 	}

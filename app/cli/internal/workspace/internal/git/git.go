@@ -79,14 +79,24 @@ func (g Git) Isolated() Git {
 		"GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=").Inert()
 }
 
-// Error is a git command that ended with a status other than 0.
+// Error is a git command that ended with a status other than 0. Status is
+// negative if a signal ended it. Stderr is for people: decide nothing by it.
 type Error struct {
 	Command string
 	Status  int
 	Stderr  string
 }
 
+// The statuses with which git ends when it cannot go on, and when it does not know an option.
+const (
+	StatusFatal = 128
+	StatusUsage = 129
+)
+
 func (e *Error) Error() string {
+	if e.Status < 0 {
+		return fmt.Sprintf("git %s was killed", e.Command)
+	}
 	if e.Stderr == "" {
 		return fmt.Sprintf("git %s ended with status %d", e.Command, e.Status)
 	}
@@ -97,6 +107,12 @@ func (e *Error) Error() string {
 func Ended(err error, status int) bool {
 	failure, ok := errors.AsType[*Error](err)
 	return ok && failure.Status == status
+}
+
+// Killed reports whether err is git being ended by a signal.
+func Killed(err error) bool {
+	failure, ok := errors.AsType[*Error](err)
+	return ok && failure.Status < 0
 }
 
 // Stream runs git with the given input and output, either of which may be nil.
@@ -138,6 +154,15 @@ func (g Git) Output(ctx context.Context, stdin string, args ...string) (string, 
 func (g Git) Line(ctx context.Context, stdin string, args ...string) (string, error) {
 	out, err := g.Output(ctx, stdin, args...)
 	return strings.TrimSpace(out), err
+}
+
+// Test runs a command that answers with its status: 0 for yes and 1 for no.
+func (g Git) Test(ctx context.Context, args ...string) (bool, error) {
+	err := g.Run(ctx, "", args...)
+	if Ended(err, 1) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // Split returns the items of NUL-terminated output.

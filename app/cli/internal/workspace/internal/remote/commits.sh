@@ -5,9 +5,12 @@ export GIT_ALTERNATE_OBJECT_DIRECTORIES=.git/objects
 {
 	echo "$tip"
 	for have; do
-		if kit cat-file -e "$have" 2>/dev/null; then echo "^$have"; fi
+		refuses has "$have" || echo "^$have"
 	done
 } >"$kit/revs"
 # Status 3 tells damaged history from a failure of this machine.
-kit rev-list --objects --stdin <"$kit/revs" >/dev/null || exit 3
-kit pack-objects -q --revs --thin --delta-base-offset --stdout <"$kit/revs" >"$kit/out.pack"
+pack() { kit pack-objects -q --revs --thin --delta-base-offset --stdout <"$kit/revs" >"$1"; }
+if ! pack "$kit/out.pack"; then
+	refuses pack /dev/null || exit 2
+	exit 3
+fi

@@ -14,3 +14,15 @@ init() { git init -q ${format:+"--object-format=$format"} "$@"; }
 # $lean is a list of words without spaces in them.
 # shellcheck disable=SC2086
 kit() { git $lean -c core.excludesFile="$ignore" -c core.safecrlf=false --git-dir="$kit/git" --work-tree=. "$@"; }
+
+# refuses COMMAND is true if git turns down what it reads. git has one status for
+# damage and for a passing fault, so it is asked twice. A killed git ends the script.
+refuses() {
+	for _ in first second; do
+		"$@" && return 1
+		failure=$?
+		[ "$failure" -eq 1 ] || [ "$failure" -eq 128 ] || exit "$failure"
+	done
+}
+
+has() { kit cat-file -e "$1" 2>/dev/null; }

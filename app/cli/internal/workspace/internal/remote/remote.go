@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -100,12 +101,14 @@ func (p Peer) Fetch(ctx context.Context, untracking bool) (Files, error) {
 	if err != nil {
 		return Files{}, err
 	}
-	var files Files
-	if files.Commit, files.Refs, _ = strings.Cut(out, "\n"); !p.Vault.IsID(files.Commit) {
+	first, refs, _ := strings.Cut(out, "\n")
+	commit, partial := strings.CutSuffix(first, " partial")
+	if !p.Vault.IsID(commit) {
 		return Files{}, errors.New("git in the sandbox named no commit")
 	}
-	if strings.Contains(said, "error:") {
-		files.Refused = said
+	files := Files{Commit: commit, Refs: refs}
+	if partial {
+		files.Refused = cmp.Or(said, "it gave no reason")
 	}
 	return files, p.Vault.Import(ctx, files.Commit, func(w io.Writer) error { return p.download(ctx, w) })
 }

@@ -29,9 +29,13 @@ func regular(file *os.File, err error) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+	info, err := file.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a regular file", file.Name())
+	}
+	if err != nil {
 		file.Close()
-		return nil, fmt.Errorf("%s is not a regular file", file.Name())
+		return nil, err
 	}
 	return file, nil
 }
@@ -110,10 +114,10 @@ func Lstat(root *os.Root, path string) (fs.FileInfo, error) {
 	return root.Lstat(path)
 }
 
-// EachFile calls take for each regular file below a folder of root, and passes over links.
+// EachFile calls take for each regular file at or below a path in root, and passes over links.
 func EachFile(root *os.Root, dir string, take func(path string, file *os.File) error) error {
 	info, err := Lstat(root, dir)
-	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() && !info.Mode().IsRegular() {
 		return nil
 	}
 	return fs.WalkDir(root.FS(), dir, func(path string, entry fs.DirEntry, err error) error {

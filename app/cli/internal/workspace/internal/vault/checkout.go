@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 )
@@ -47,22 +45,6 @@ func nativeConfig() []string {
 // stand-in for the LFS filter answers with the pointer that the index holds.
 func (i *Index) refresh(ctx context.Context) error {
 	return i.git.WithConfig("filter.lfs.clean=git cat-file blob :0:%f").Run(ctx, "", "update-index", "-q", "--ignore-submodules", "--refresh")
-}
-
-// Export writes some files of a tree into a new temporary folder.
-func (v *Vault) Export(ctx context.Context, tree string, paths []string) (string, error) {
-	dir := v.Temp()
-	if err := os.Mkdir(dir, 0o700); err != nil || len(paths) == 0 {
-		return dir, err
-	}
-	_, err := v.withTree(ctx, tree, dir, func(index *Index) error {
-		if err := index.git.Run(ctx, git.Join(paths), "checkout-index", "-z", "--stdin"); err != nil {
-			return err
-		}
-		_, err := index.fillPointers(ctx, paths)
-		return err
-	})
-	return dir, err
 }
 
 // Clone describes the repository of a private copy, or of a submodule in it.

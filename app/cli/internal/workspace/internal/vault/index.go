@@ -12,8 +12,10 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
 // baseIndex remembers the files at the start, so that a later scan reads only those that changed.
@@ -58,7 +60,10 @@ func SharedIndexes(gitDir string) []string {
 func (v *Vault) adoptShared(gitDir string) error {
 	var err error
 	for _, name := range SharedIndexes(gitDir) {
-		err = errors.Join(err, safefs.CopyOut(gitDir, name, filepath.Join(v.dir, name)))
+		// What is not a file is not part of an index.
+		if info, statErr := os.Lstat(filepath.Join(gitDir, name)); statErr == nil && info.Mode().IsRegular() {
+			err = errors.Join(err, safefs.CopyOut(gitDir, name, filepath.Join(v.dir, name)))
+		}
 	}
 	return err
 }
@@ -102,6 +107,10 @@ func (i *Index) Tree(ctx context.Context) (string, error) { return i.git.Line(ct
 // Entries returns all entries, and the paths of those that git is told to skip.
 func (i *Index) Entries(ctx context.Context) (entries []Entry, skipped []string, err error) {
 	out, err := i.git.Output(ctx, "", "ls-files", "-z", "--stage", "-t", "--sparse")
+	if git.Ended(err, git.StatusUsage) {
+		// --sparse came with git 2.35.
+		out, err = i.git.Output(ctx, "", "ls-files", "-z", "--stage", "-t")
+	}
 	for _, item := range git.Split(out) {
 		about, path, _ := strings.Cut(item, "\t")
 		f := strings.Fields(about)
@@ -113,9 +122,16 @@ func (i *Index) Entries(ctx context.Context) (entries []Entry, skipped []string,
 	return entries, skipped, err
 }
 
-// Staged returns the changes from a commit to the index.
+// Staged returns the changes from a commit to the index. For an index that is
+// itself damaged, the error is ErrUnsound.
 func (i *Index) Staged(ctx context.Context, commit string) ([]Entry, error) {
-	return parseChanges(i.git.Output(ctx, "", "diff-index", "--cached", "-z", "--ignore-submodules=all", i.vault.treeish(commit)))
+	changes, err := parseChanges(i.git.Output(ctx, "", "diff-index", "--cached", "-z", "--ignore-submodules=all", i.vault.treeish(commit)))
+	return changes, confirmDamage(err, func() error { return i.git.Run(ctx, "", "ls-files") })
+}
+
+// Ignored returns the files and folders that only the ignore rules keep out of the index.
+func (i *Index) Ignored(ctx context.Context) ([]string, error) {
+	return i.matching(ctx, "", "--others", "--directory", "--exclude-standard")
 }
 
 // MatchingIn returns the files and folders in dir that match rules in the form of a .gitignore.
@@ -176,11 +192,39 @@ func (v *Vault) SetSkipped(ctx context.Context, r repo.Repo, paths []string, ski
 	}
 	// A sparse index needs its trees. The vault must not go on borrowing from a private copy.
 	index := v.seeing(r.CommonDir).index(file, r.Root)
-	for pause := 5 * time.Millisecond; ; pause *= 2 {
-		err := index.git.Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin")
-		if err == nil || pause > 3*time.Second || !strings.Contains(err.Error(), "index.lock': File exists") {
+	const attempts = 5
+	var err error
+	// Another git may take the lock between the wait and the call.
+	for range attempts {
+		if err := awaitUnlocked(ctx, file+".lock"); err != nil {
 			return err
 		}
-		time.Sleep(pause)
+		if err = index.git.Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin"); !git.Ended(err, git.StatusFatal) {
+			break
+		}
 	}
+	return err
+}
+
+// awaitUnlocked waits for a lock file of git's to go, unless it is too old for a running git to own.
+func awaitUnlocked(ctx context.Context, lock string) error {
+	const longest = 5 * time.Second
+	for began := time.Now(); ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		info, err := os.Lstat(lock)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if time.Since(began) > longest || time.Since(info.ModTime()) > time.Minute {
+			return LockedError(lock)
+		}
+	}
+	return ctx.Err()
+}
+
+// LockedError says that a lock file of git's is in the way.
+func LockedError(lock string) error {
+	return advice.New("git's lock file "+pathset.Show(lock)+" is in the way", "If no git is running in that repository, remove the file, and try again.")
 }

@@ -8,16 +8,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
 )
@@ -187,13 +188,15 @@ func (i *Index) eachLFSContent(ctx context.Context, paths []string, use func(Ent
 	// Each repository keeps its LFS objects beside its git objects.
 	homes := []string{filepath.Dir(i.vault.settings.LFSDir)}
 	names := []string{filepath.Base(i.vault.settings.LFSDir)}
-	for _, objects := range (repo.Repo{GitDir: i.vault.dir, CommonDir: i.vault.dir}).ObjectDirs() {
+	for _, objects := range i.vault.objectDirs() {
 		homes, names = append(homes, filepath.Dir(objects)), append(names, "lfs")
 	}
 	for _, file := range files {
 		for n := 0; n < len(homes) && file.object != ""; n++ {
 			content, err := safefs.OpenIn(homes[n], names[n]+"/objects/"+lfsName(file.object))
-			if err != nil {
+			if isFault(err) {
+				return err
+			} else if err != nil {
 				continue
 			}
 			if err := errors.Join(use(file.Entry, content), content.Close()); err != nil {
@@ -203,6 +206,13 @@ func (i *Index) eachLFSContent(ctx context.Context, paths []string, use func(Ent
 		}
 	}
 	return nil
+}
+
+// isFault tells a failure of this machine from a file that is absent, or that
+// lies behind a link which may not be followed.
+func isFault(err error) bool {
+	_, fromKernel := errors.AsType[syscall.Errno](err)
+	return fromKernel && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) && !errors.Is(err, syscall.ELOOP)
 }
 
 // fillPointers replaces pointers that were just checked out by their content, and returns their entries.

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/git"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 )
 
@@ -63,34 +64,55 @@ func (v *Vault) Pack(ctx context.Context, commit string, use func(*os.File) erro
 // ErrUnsound marks objects that are damaged, incomplete or unsafe. Another try would not help.
 var ErrUnsound = errors.New("it is damaged or unsafe")
 
-// unsound tells a fault in the objects from a fault of this machine, after which nothing may be given up.
-func unsound(err error) error {
-	failure, ok := errors.AsType[*git.Error](err)
-	if !ok || failure.Status != 128 {
-		return err
+// confirmDamage tells a fault in git's data from a fault of this machine, after
+// which nothing may be given up. git ends with one status for both, so failure
+// counts as damage only if check, which writes nothing, meets it too.
+func confirmDamage(failure error, check func() error) error {
+	if git.Ended(failure, git.StatusFatal) && git.Ended(check(), git.StatusFatal) {
+		return fmt.Errorf("%w (%w)", ErrUnsound, failure)
 	}
-	for _, cause := range []string{"space", "quota", "write", "memory", "unable to create", "unable to open", "too large", "too many", "input/output", "early eof"} {
-		if strings.Contains(strings.ToLower(failure.Stderr), cause) {
-			return err
-		}
-	}
-	return fmt.Errorf("%w (%w)", ErrUnsound, err)
+	return failure
 }
 
 // Import takes in an untrusted pack that must hold commit, and checks every object in it.
 func (v *Vault) Import(ctx context.Context, commit string, write func(io.Writer) error) error {
-	err := v.Spool(write, func(pack *os.File) error {
-		_, err := v.git.Stream(ctx, pack, nil, "index-pack", "--stdin", "--fix-thin", "--strict")
-		return unsound(err)
-	})
-	if err != nil {
+	if err := v.Spool(write, func(pack *os.File) error { return v.indexPack(ctx, pack) }); err != nil {
 		return err
 	}
-	kind, err := v.git.Line(ctx, "", "cat-file", "-t", commit)
-	if err == nil && kind != "commit" {
+	found, err := v.isCommit(ctx, commit)
+	if err == nil && !found {
 		return ErrUnsound
 	}
-	return unsound(err)
+	return err
+}
+
+func (v *Vault) indexPack(ctx context.Context, pack *os.File) error {
+	index := func(g git.Git, flags ...string) error {
+		if _, err := pack.Seek(0, io.SeekStart); err != nil {
+			return err
+		}
+		_, err := g.Stream(ctx, pack, nil, append([]string{"index-pack", "--stdin", "--fix-thin"}, flags...)...)
+		return err
+	}
+	failure := index(v.git, "--strict")
+	if !git.Ended(failure, git.StatusFatal) {
+		return failure
+	}
+	// If the same pack can be written without the checks, then it is the checks that failed.
+	scratch := v.Temp()
+	err := os.MkdirAll(filepath.Join(scratch, "pack"), 0o700)
+	if err == nil {
+		err = index(v.writingTo(scratch))
+	}
+	if err := cmp.Or(err, os.RemoveAll(scratch)); err != nil {
+		return failure
+	}
+	return confirmDamage(failure, func() error { return index(v.git, "--strict") })
+}
+
+// writingTo returns git with dir as its own object folder, and the vault's objects readable.
+func (v *Vault) writingTo(dir string) git.Git {
+	return v.seeing(v.dir).git.WithEnv("GIT_OBJECT_DIRECTORY=" + dir)
 }
 
 // Quarantine is a copy of the plain object files of a repository that a sandbox wrote.
@@ -101,19 +123,19 @@ type Quarantine struct {
 
 // Quarantine copies the objects of the repository in work, which leaves its
 // links, pipes and alternates behind. Its LFS objects go straight into the vault.
-func (v *Vault) Quarantine(work *os.Root) (*Quarantine, error) {
+func (v *Vault) Quarantine(ctx context.Context, work *os.Root) (*Quarantine, error) {
 	q := &Quarantine{vault: v, dir: v.Temp()}
 	err := errors.Join(os.Mkdir(q.dir, 0o700), safefs.EachFile(work, ".git/objects", func(name string, file *os.File) error {
 		name = strings.TrimPrefix(name, ".git/objects/")
 		if ext := path.Ext(name); ext != ".pack" && ext != ".idx" && !v.IsID(strings.Replace(name, "/", "", 1)) {
 			return nil
 		}
-		return safefs.Write(filepath.Join(q.dir, name), 0o600, file)
+		return cmp.Or(safefs.Write(filepath.Join(q.dir, name), 0o600, file), ctx.Err())
 	}))
 	if err == nil && v.settings.LFSDir != "" {
 		err = safefs.EachFile(work, ".git/lfs/objects", func(_ string, file *os.File) error {
 			_, err := v.storeLFS(func(w io.Writer) error { _, err := io.Copy(w, file); return err })
-			return err
+			return cmp.Or(err, ctx.Err())
 		})
 	}
 	return q, err
@@ -121,8 +143,34 @@ func (v *Vault) Quarantine(work *os.Root) (*Quarantine, error) {
 
 // Pack writes a pack of what commit adds to the vault.
 func (q *Quarantine) Pack(ctx context.Context, commit, have string, w io.Writer) error {
-	g := q.vault.seeing(q.vault.dir).git.WithEnv("GIT_OBJECT_DIRECTORY=" + q.dir)
-	return unsound(packer(ctx, g, revList([]string{commit}, have), "--local")(w))
+	pack := packer(ctx, q.vault.writingTo(q.dir), revList([]string{commit}, have), "--local")
+	err := confirmDamage(pack(w), func() error { return pack(io.Discard) })
+	if errors.Is(err, ErrUnsound) {
+		// Damage to the start commit lies in the user's repository, where it can be mended.
+		if _, startErr := q.vault.List(ctx, have); startErr != nil {
+			return startErr
+		}
+	}
+	return err
+}
+
+// SaveAs makes a bare repository of the objects, with the given branches.
+func (q *Quarantine) SaveAs(dir string, branches []Ref) error {
+	draft := q.vault.Temp()
+	var refs strings.Builder
+	for _, ref := range branches {
+		refs.WriteString(ref.ID + " refs/heads/" + ref.Name + "\n")
+	}
+	if err := cmp.Or(os.Mkdir(draft, 0o700), os.Rename(q.dir, filepath.Join(draft, "objects"))); err != nil {
+		return err
+	}
+	err := errors.Join(initGitDir(draft, "ref: refs/heads/none", q.vault.settings.Format, []repo.Setting{{Key: "core.bare", Value: "true"}}),
+		writeIn(draft, "packed-refs", refs.String()),
+		writeIn(draft, "objects/info/alternates", alternates(q.vault.objectDirs())))
+	if err != nil {
+		return err
+	}
+	return os.Rename(draft, dir)
 }
 
 // Close removes the copy.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -38,10 +39,36 @@ func (i *Index) Scan(ctx context.Context, skip Skip) (unread []string, err error
 		return nil, err
 	}
 	more, err := i.Read(ctx, others)
-	if said = cmp.Or(saidToo, said); strings.Contains(said, "Permission denied") {
-		more = append(more, said)
+	if err != nil || said+saidToo == "" {
+		return append(unread, more...), err
 	}
-	return append(unread, more...), err
+	// git passes over a folder that it cannot enter with a mere warning.
+	closed, err := i.closedFolders(ctx, skip)
+	return slices.Concat(unread, more, closed), err
+}
+
+// closedFolders returns the folders that may not be listed or entered.
+func (i *Index) closedFolders(ctx context.Context, skip Skip) (closed []string, err error) {
+	err = filepath.WalkDir(i.dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			return nil
+		}
+		name := cmp.Or(strings.Join(pathset.Below(i.dir, []string{path}), ""), ".")
+		if filepath.Base(path) == ".git" || skip(name, true) {
+			return fs.SkipDir
+		}
+		if err == nil {
+			_, err = os.Lstat(path + "/.")
+		}
+		switch {
+		case errors.Is(err, fs.ErrPermission):
+			closed = append(closed, name)
+		case !errors.Is(err, fs.ErrNotExist):
+			return cmp.Or(err, ctx.Err())
+		}
+		return fs.SkipDir
+	})
+	return closed, err
 }
 
 func (i *Index) untracked(ctx context.Context, skip Skip) (files []string, said string, err error) {
@@ -62,7 +89,7 @@ func (i *Index) untracked(ctx context.Context, skip Skip) (files []string, said 
 				files = append(files, path)
 			case !slices.Contains(markers, marker):
 				markers = append(markers, marker)
-				fresh = append(fresh, Entry{Mode: "100644", ID: i.vault.emptyTree(), Path: marker})
+				fresh = append(fresh, Entry{Mode: modeFile, ID: i.vault.emptyTree(), Path: marker})
 			}
 		}
 		if len(fresh) == 0 {

@@ -32,7 +32,9 @@ func (v *Vault) Flatten(ctx context.Context, root string, entries []Entry) (chan
 			return nil, nil, err
 		}
 		sub := Submodule{Path: link.Path, Repo: r}
-		if v.Has(ctx, link.ID) {
+		if has, err := v.Has(ctx, link.ID); err != nil {
+			return nil, nil, err
+		} else if has {
 			sub.Commit = link.ID
 		}
 		files, err := v.List(ctx, sub.Commit)

@@ -12,14 +12,16 @@ import (
 // Modes of entries, as git writes them.
 const (
 	modeAbsent  = "000000"
+	modeTree    = "040000"
+	modeFile    = "100644"
 	modeGitlink = "160000"
 )
 
 // Entry is a file in a tree, or a change to one.
 type Entry struct {
 	Mode, ID, Path string
-	// OldMode is set in a change.
-	OldMode string
+	// OldMode and OldID are set in a change.
+	OldMode, OldID string
 }
 
 // Removed reports whether the change deletes the file.
@@ -69,8 +71,8 @@ func (v *Vault) IsID(text string) bool {
 }
 
 // Has reports whether the vault can read an object.
-func (v *Vault) Has(ctx context.Context, id string) bool {
-	return v.git.Run(ctx, "", "cat-file", "-e", id) == nil
+func (v *Vault) Has(ctx context.Context, id string) (bool, error) {
+	return v.git.Test(ctx, "cat-file", "-e", id)
 }
 
 // TreeOf returns the tree of a commit, a tree, or "".
@@ -112,7 +114,7 @@ func parseChanges(out string, err error) ([]Entry, error) {
 	for item := range slices.Chunk(git.Split(out), 2) {
 		// An unmerged path has no one mode or content.
 		if f := strings.Fields(item[0]); len(f) == 5 && f[4] != "U" {
-			entries = append(entries, Entry{OldMode: f[0][1:], Mode: f[1], ID: f[3], Path: item[1]})
+			entries = append(entries, Entry{OldMode: f[0][1:], OldID: f[2], Mode: f[1], ID: f[3], Path: item[1]})
 		}
 	}
 	return entries, nil
@@ -174,6 +176,17 @@ func (v *Vault) Commit(ctx context.Context, tree, parent, message string, by Aut
 }
 
 // Reaches reports whether commit is in the history of tip.
-func (v *Vault) Reaches(ctx context.Context, tip, commit string) bool {
-	return tip == commit || tip != "" && v.git.Run(ctx, "", "merge-base", "--is-ancestor", commit, tip) == nil
+func (v *Vault) Reaches(ctx context.Context, tip, commit string) (bool, error) {
+	if tip == commit || tip == "" {
+		return tip == commit, nil
+	}
+	if found, err := v.isCommit(ctx, commit); !found {
+		return false, err
+	}
+	return v.git.Test(ctx, "merge-base", "--is-ancestor", commit, tip)
+}
+
+func (v *Vault) isCommit(ctx context.Context, id string) (bool, error) {
+	kind, err := v.git.Line(ctx, id+"\n", "cat-file", "--batch-check=%(objecttype)")
+	return kind == "commit" && err == nil, err
 }

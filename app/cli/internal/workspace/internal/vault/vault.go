@@ -86,13 +86,16 @@ func (v *Vault) SetRules(ignore, attributes string) error {
 
 // Borrow makes a repository's objects readable.
 func (v *Vault) Borrow(r repo.Repo) error {
-	dirs := repo.Repo{GitDir: v.dir, CommonDir: v.dir}.ObjectDirs()[1:]
+	dirs := v.objectDirs()[1:]
 	if err := writeIn(v.dir, "objects/info/alternates", alternates(pathset.Sorted(append(dirs, r.ObjectDirs()...)))); err != nil {
 		return err
 	}
 	known, _ := safefs.ReadIn(v.dir, "shallow")
 	return writeIn(v.dir, "shallow", known+shallowOf(r))
 }
+
+// objectDirs returns the vault's own object folder, then those that it borrows from.
+func (v *Vault) objectDirs() []string { return repo.Repo{GitDir: v.dir, CommonDir: v.dir}.ObjectDirs() }
 
 func shallowOf(r repo.Repo) string {
 	if !r.Exists() {
