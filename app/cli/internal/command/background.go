@@ -18,7 +18,7 @@ func (inv *invocation) startHolder(ctx context.Context, req request) error {
 	inv.catchSignals()
 	records, err := holder.Starter{
 		Executable: inv.host.Executable, Args: inv.args, Brief: holder.Brief{Prompts: req.prompts()},
-		Output: inv.console.Err, Notify: inv.console.Notice, Signals: inv.signals,
+		Output: inv.console.Stream(inv.console.Err), Notify: inv.console.Notice, Signals: inv.signals,
 	}.Start()
 	switch {
 	case err != nil:
@@ -39,14 +39,14 @@ func (inv *invocation) startHolder(ctx context.Context, req request) error {
 		return ui.JSON(inv.console, ui.Document(records[0]))
 	}
 	for _, record := range records {
-		fmt.Fprintln(inv.console.Out, record.ID)
+		fmt.Fprintln(inv.console.Stream(inv.console.Out), record.ID)
 	}
 	return nil
 }
 
 // runInKept shows the job of a sandbox that a background holder keeps.
 func (inv *invocation) runInKept(ctx context.Context, task launch.Task, id sandbox.RunID) error {
-	client := holder.Client{Dir: store.New(inv.host.StateDir).Folder(id).Dir}
+	client := holder.Client{Dir: store.New(inv.host.StateDir).Folder(id).Dir, Notify: inv.console.Notice}
 	var record run.Record
 	err := inv.watch(task, func(streams sandbox.Command) (err error) {
 		streams.Signals = inv.signals

@@ -39,7 +39,7 @@ func (inv *invocation) report(o outcome, text string) error {
 
 // reach returns the way to a run that must be live.
 func (inv *invocation) reach(id string) (store.Folder, holder.Client, error) {
-	folder, err := store.New(inv.host.StateDir).Find(id)
+	folder, err := inv.find(id)
 	if err != nil {
 		return folder, holder.Client{}, err
 	}

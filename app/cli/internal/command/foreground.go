@@ -24,7 +24,9 @@ func (inv *invocation) runInForeground(ctx context.Context, launcher *launch.Lau
 	}
 	inv.onSignal(r.Signal)
 	err = r.Open()
-	if catching.Wait(); err == nil && r.SetUp(inv.console.Err) == nil {
+	catching.Wait()
+	executed := inv.stopWaitingAt(r.Stopping())
+	if err == nil && r.SetUp(inv.console.Stream(inv.console.Err)) == nil {
 		err := inv.watch(task, func(streams sandbox.Command) error {
 			r.Execute(ctx, streams)
 			return nil
@@ -33,7 +35,25 @@ func (inv *invocation) runInForeground(ctx context.Context, launcher *launch.Lau
 			r.Fail(err)
 		}
 	}
+	executed()
 	return inv.conclude(task, r.Finish())
+}
+
+// stopWaitingAt gives up on a stalled reader if the run is stopped before executed is called.
+func (inv *invocation) stopWaitingAt(stopping <-chan struct{}) (executed func()) {
+	done := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-stopping:
+			inv.console.StopWaiting()
+		case <-done:
+		}
+	})
+	return func() {
+		close(done)
+		watching.Wait()
+	}
 }
 
 // progress is where anything but a JSON document goes.
@@ -63,16 +83,19 @@ func (inv *invocation) watch(task launch.Task, execute func(sandbox.Command) err
 			inv.console.Print(out, step.Brief(colors, inv.console.Width(120)))
 		}
 	})
-	streams.Stdout, streams.Stderr = events, inv.console.Err
+	streams.Stdout, streams.Stderr = events, inv.console.Stream(inv.console.Err)
 	err := execute(streams)
 	if answer := events.Answer(); inv.quiet && !inv.json && answer != "" {
-		fmt.Fprintln(out, strings.TrimSpace(ui.Clean(answer)))
+		fmt.Fprintln(inv.console.Writer(out), strings.TrimSpace(ui.Clean(answer)))
 	}
 	return err
 }
 
 // conclude reports how a task ended, and returns its exit status.
 func (inv *invocation) conclude(task launch.Task, record run.Record) error {
+	if record.Status == run.TimedOut || record.Status == run.Cancelled {
+		inv.console.StopWaiting()
+	}
 	switch out := inv.progress(); {
 	case inv.quiet || record.SandboxID == "":
 	case task.Prompt != "":

@@ -23,7 +23,19 @@ func (inv *invocation) named(c *cli.Context) (store.Folder, error) {
 		}
 		id = c.Args().First()
 	}
-	return store.New(inv.host.StateDir).Find(id)
+	return inv.find(id)
+}
+
+// find returns the run that the start of an ID names. "last" is that of the current repository, if there is one.
+func (inv *invocation) find(name string) (store.Folder, error) {
+	runs := store.New(inv.host.StateDir)
+	if name != "last" {
+		return runs.Find(name)
+	}
+	if location, err := inv.locate(); err == nil && location.IsRepo {
+		return runs.Last(location.Root)
+	}
+	return runs.Last("")
 }
 
 func (inv *invocation) list(c *cli.Context) error {

@@ -89,6 +89,7 @@ func Main(args []string, wiring Wiring) int {
 		args:    args,
 		signals: make(chan sandbox.Signal, 8),
 	}
+	defer inv.console.Flush()
 	err := inv.dispatch(context.Background())
 	if status, ok := errors.AsType[exitError](err); ok {
 		return int(status)
@@ -139,6 +140,9 @@ func (inv *invocation) dispatch(ctx context.Context) (err error) {
 	leaf.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return usageError(line.path, err.Error()) }
 	leaf.Before = func(*cli.Context) error {
 		inv.console.Quiet = inv.quiet
+		if inv.parent == nil {
+			inv.manager().UndoPending(ctx)
+		}
 		return nil
 	}
 	app := &cli.App{

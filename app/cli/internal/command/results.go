@@ -18,8 +18,10 @@ import (
 
 func (inv *invocation) manager() manage.Manager {
 	return manage.Manager{
-		Host: inv.host,
-		Warn: inv.console.Warn,
+		Host:      inv.host,
+		Warn:      inv.console.Warn,
+		Notify:    inv.console.Notice,
+		Providers: inv.providerNames(),
 		Provider: func(record run.Record) (sandbox.Provider, error) {
 			s, err := inv.settingFor(record.Workspace)
 			if err != nil {
@@ -43,46 +45,36 @@ func (inv *invocation) work(c *cli.Context) (*manage.Work, error) {
 }
 
 func (inv *invocation) apply(c *cli.Context) error {
-	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (string, []string, error) {
-		files, err := work.Apply(ctx)
-		return work.Record.Workspace, files, err
-	})
+	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (manage.Delivery, error) { return work.Apply(ctx) })
 }
 
 func (inv *invocation) download(c *cli.Context) error {
 	if inv.output == "" {
 		return advice.New("download needs a folder to copy into", "Add --output DIR.")
 	}
-	folder, err := inv.named(c)
-	if err != nil {
-		return err
-	}
-	if rescued, err := inv.manager().Rescue(c.Context, folder, inv.output); err != nil {
-		return err
-	} else if rescued {
-		return inv.report(outcome{Success: true, ID: folder.ID, Path: inv.output},
-			fmt.Sprintf("The repository is gone, so all the run's files were copied to %s.\n", ui.Path(inv.output)))
-	}
-	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (string, []string, error) {
-		files, err := work.Download(ctx, inv.output)
-		return inv.output, files, err
+	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (manage.Delivery, error) {
+		return work.Download(ctx, inv.output)
 	})
 }
 
-func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *manage.Work) (dir string, files []string, err error)) error {
+func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *manage.Work) (manage.Delivery, error)) error {
 	work, err := inv.work(c)
 	if err != nil {
 		return err
 	}
-	// Files arrive all or not at all, so from here a signal has to wait.
-	inv.catchSignals()
-	dir, files, err := move(c.Context, work)
+	// Files arrive all or not at all, so from here a signal must let this process take them back.
+	delivery, err := move(inv.untilSignal(c.Context), work)
 	if err != nil {
 		return err
 	}
-	lines := ui.Changes(files)
-	lines[0] = fmt.Sprintf("%s: %s", ui.Path(dir), lines[0])
-	return inv.report(outcome{Success: true, ID: work.Record.ID, Path: dir, ChangedFiles: ui.OrEmpty(files)}, ui.Lines(lines))
+	done := outcome{Success: true, ID: work.Record.ID, Path: delivery.Dir}
+	if delivery.AllFiles {
+		return inv.report(done, fmt.Sprintf("All the run's files, changed or not, were copied to %s.\n", ui.Path(delivery.Dir)))
+	}
+	done.ChangedFiles = ui.OrEmpty(delivery.Changed)
+	lines := ui.Changes(delivery.Changed)
+	lines[0] = fmt.Sprintf("%s: %s", ui.Path(delivery.Dir), lines[0])
+	return inv.report(done, ui.Lines(lines))
 }
 
 func (inv *invocation) kill(c *cli.Context) error {

@@ -39,14 +39,18 @@ func (inv *invocation) projectRoot() (string, error) {
 
 func (inv *invocation) configInput(root string) config.Input {
 	cwd, _ := os.Getwd()
-	input := config.Input{
+	return config.Input{
 		Environ: inv.host.Environ, Home: inv.host.Home, Cwd: cmp.Or(cwd, root), Workspace: root,
-		File: inv.configFile, Flags: inv.settings, Legacy: inv.legacy,
+		File: inv.configFile, Flags: inv.settings, Legacy: inv.legacy, Providers: inv.providerNames(),
 	}
+}
+
+func (inv *invocation) providerNames() []string {
+	var names []string
 	for _, provider := range inv.wiring.Providers {
-		input.Providers = append(input.Providers, provider.Name)
+		names = append(names, provider.Name)
 	}
-	return input
+	return names
 }
 
 func (inv *invocation) settingFor(root string) (*setting, error) {

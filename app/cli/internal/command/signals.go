@@ -12,6 +12,8 @@ import (
 // catchSignals sends the signals that would end this process to inv.signals,
 // from now until it exits, so that none can cut a clean-up short.
 func (inv *invocation) catchSignals() {
+	// No signal could end a write that blocks any more.
+	inv.console.Buffer()
 	// With SIGPIPE caught, a closed output is an error to handle, not the end.
 	caught := []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT, syscall.SIGPIPE}
 	// Under nohup, a hang-up is meant to go unnoticed.
@@ -23,6 +25,7 @@ func (inv *invocation) catchSignals() {
 	go func() {
 		for sig := range raw {
 			if number, ok := sig.(syscall.Signal); ok && number != syscall.SIGPIPE {
+				inv.console.StopWaiting()
 				inv.signals <- sandbox.Signal(number)
 			}
 		}

@@ -1,11 +1,14 @@
 package holder
 
 import (
+	"cmp"
 	"encoding/gob"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
 	"sync"
+	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
@@ -21,7 +24,8 @@ type Brief struct {
 	Prompts []string
 }
 
-// report is one message from a background holder to the process that started it.
+// report is one message from a background holder to the process that started
+// it. An empty one only shows that the holder is at work.
 type report struct {
 	Output []byte
 	Notice string
@@ -41,6 +45,9 @@ type Starter struct {
 	Notify func(string)
 	// Signals cancel the start.
 	Signals <-chan sandbox.Signal
+
+	// tick replaces pingInterval in tests.
+	tick time.Duration
 }
 
 // Start starts a holder that outlives this process and its terminal, and
@@ -76,24 +83,63 @@ func (s Starter) Start() ([]run.Record, error) {
 		}
 	}()
 
-	for decoder := gob.NewDecoder(reports); ; {
-		var next report
-		if err := decoder.Decode(&next); err != nil {
-			_ = cmd.Wait()
-			return nil, advice.New("the background process ended early: "+cmd.ProcessState.String(), hint)
+	final, err := s.await(reports)
+	if err != nil {
+		// It has ended already, or does not answer. Any run that it began can be recovered.
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		if errors.Is(err, ErrUnresponsive) {
+			return nil, advice.Wrap(err, "the run was given up", "Try again. `parallel-cc prune` removes what it left.")
 		}
-		_, _ = s.Output.Write(next.Output)
-		if next.Notice != "" {
-			s.Notify(next.Notice)
-		}
-		if next.Final {
-			records := make([]run.Record, len(next.Records))
-			for i, r := range next.Records {
-				records[i] = r.unpack()
+		return nil, advice.New("the background process ended early: "+cmd.ProcessState.String(), hint)
+	}
+	records := make([]run.Record, len(final.Records))
+	for i, r := range final.Records {
+		records[i] = r.unpack()
+	}
+	return records, final.Failure.err()
+}
+
+// await passes on what the holder says, and returns its last report.
+func (s Starter) await(reports io.Reader) (report, error) {
+	received, done := make(chan report), make(chan struct{})
+	defer close(done)
+	go func() {
+		defer close(received)
+		for decoder := gob.NewDecoder(reports); ; {
+			var next report
+			if decoder.Decode(&next) != nil {
+				return
 			}
-			return records, next.Failure.err()
+			select {
+			case received <- next:
+			case <-done:
+				return
+			}
+		}
+	}()
+	ticks := time.NewTicker(cmp.Or(s.tick, pingInterval))
+	defer ticks.Stop()
+	for missed := 0; missed <= maxMissed; {
+		select {
+		case <-ticks.C:
+			missed++
+		case next, open := <-received:
+			if missed = 0; !open {
+				return next, io.ErrUnexpectedEOF
+			}
+			if len(next.Output) > 0 {
+				_, _ = s.Output.Write(next.Output)
+			}
+			if next.Notice != "" {
+				s.Notify(next.Notice)
+			}
+			if next.Final {
+				return next, nil
+			}
 		}
 	}
+	return report{}, ErrUnresponsive
 }
 
 // Parent is a background holder's line to the process that started it. After
@@ -114,6 +160,12 @@ func Adopt(in, out *os.File, signals chan<- sandbox.Signal) (*Parent, Brief, err
 	go func() {
 		for sig := sandbox.Signal(0); decoder.Decode(&sig) == nil && !p.released(); {
 			signals <- sig
+		}
+	}()
+	go func() {
+		for !p.released() {
+			time.Sleep(pingInterval)
+			p.send(report{})
 		}
 	}()
 	return p, brief, nil

@@ -30,6 +30,8 @@ const (
 	opJob
 	opUpload
 	opDownload
+	// opPing only asks for an answer. The first release refuses it, which is one too.
+	opPing
 )
 
 // ticket names a parked stream. Zero is none.
@@ -52,6 +54,8 @@ type steering struct {
 }
 
 type reply struct {
+	// Notice is a line for the user. Another reply follows one that has it.
+	Notice  string
 	Ticket  ticket
 	Record  record
 	State   sandbox.State

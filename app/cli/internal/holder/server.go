@@ -3,6 +3,7 @@ package holder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/progress"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -60,6 +62,8 @@ func Serve(dir string, session *run.Session, job func(context.Context, sandbox.C
 // RemoveSocket removes what a dead holder has left in dir.
 func RemoveSocket(dir string) { _ = os.Remove(filepath.Join(dir, socketName)) }
 
+const closeTimeout = 2 * time.Second
+
 // Close tells those who wait for the run's end, and gives them a moment to hear it.
 func (s *Server) Close() {
 	_ = s.listener.Close()
@@ -72,7 +76,7 @@ func (s *Server) Close() {
 	}()
 	select {
 	case <-answered:
-	case <-time.After(2 * time.Second):
+	case <-time.After(closeTimeout):
 	}
 }
 
@@ -87,6 +91,10 @@ func (s *Server) handle(c *channel) {
 		return
 	}
 	defer c.Close()
+	if req.Op == opPing {
+		_ = c.out.Encode(reply{})
+		return
+	}
 
 	cmd, release := s.streams(req)
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -96,19 +104,34 @@ func (s *Server) handle(c *channel) {
 	if req.HasTerminal {
 		cmd.Terminal = &sandbox.Terminal{Size: req.Size, Resizes: resizes}
 	}
+	var outputs buffers
+	if req.Op == opExec || req.Op == opJob {
+		outputs = buffer(&cmd)
+		defer context.AfterFunc(ctx, outputs.stopWaiting)()
+		go func() {
+			select {
+			case <-s.session.Stopping():
+				outputs.stopWaiting()
+			case <-ctx.Done():
+			}
+		}()
+	}
 	go func() {
-		follow(ctx, c, signals, resizes)
+		follow(ctx, c, signals, resizes, outputs.stopWaiting)
 		cancel(advice.New("the parallel-cc that started the command was killed", "The sandbox is still there: use `parallel-cc exec` or `parallel-cc kill`."))
 	}()
 
-	answer, err := s.perform(ctx, req, cmd)
+	answer, err := s.perform(ctx, req, cmd, c)
+	if whole := outputs.flush(); !whole && err == nil && req.Op == opExec && answer.Result.ExitCode == 0 {
+		err = advice.New("the command ended, but the end of its output was not read in time", "Redirect it to a file.")
+	}
 	release()
 	answer.Failure = failureOf(err)
 	_ = c.out.Encode(answer)
 }
 
 // follow passes a client's steering on until it hangs up.
-func follow(ctx context.Context, c *channel, signals chan<- sandbox.Signal, resizes chan<- sandbox.Size) {
+func follow(ctx context.Context, c *channel, signals chan<- sandbox.Signal, resizes chan<- sandbox.Size, onSignal func()) {
 	for {
 		var next steering
 		if c.in.Decode(&next) != nil {
@@ -119,6 +142,7 @@ func follow(ctx context.Context, c *channel, signals chan<- sandbox.Signal, resi
 			toSignals = nil
 		} else {
 			toResizes = nil
+			onSignal()
 		}
 		select {
 		case toSignals <- next.Signal:
@@ -129,7 +153,7 @@ func follow(ctx context.Context, c *channel, signals chan<- sandbox.Signal, resi
 	}
 }
 
-func (s *Server) perform(ctx context.Context, req request, cmd sandbox.Command) (answer reply, err error) {
+func (s *Server) perform(ctx context.Context, req request, cmd sandbox.Command, client *channel) (answer reply, err error) {
 	switch req.Op {
 	case opStatus:
 		answer.State = s.session.Measure(ctx)
@@ -145,7 +169,7 @@ func (s *Server) perform(ctx context.Context, req request, cmd sandbox.Command) 
 		answer.Result, err = s.session.Exec(ctx, cmd)
 	case opJob:
 		if s.job(ctx, cmd); !s.awaitEnding() {
-			return reply{Record: pack(s.session.Deliver(context.WithoutCancel(ctx)))}, nil
+			return s.deliver(context.WithoutCancel(ctx), cmd.Signals, client)
 		}
 	case opUpload, opDownload:
 		err = s.transfer(ctx, req, cmd)
@@ -154,6 +178,27 @@ func (s *Server) perform(ctx context.Context, req request, cmd sandbox.Command) 
 	}
 	answer.Record = pack(s.session.Record())
 	return answer, err
+}
+
+// deliver brings a job's work home. The client may leave with Ctrl-C, and the work still arrives.
+func (s *Server) deliver(ctx context.Context, signals <-chan sandbox.Signal, client *channel) (reply, error) {
+	delivered := make(chan run.Record, 1)
+	go func() { delivered <- s.session.Deliver(ctx) }()
+	tell := func(line string) { _ = client.out.Encode(reply{Notice: line}) }
+	for slow, asked := time.After(progress.Delay), false; ; {
+		select {
+		case record := <-delivered:
+			return reply{Record: pack(record)}, nil
+		case <-slow:
+			tell(progress.Line("collecting the work"))
+		case <-signals:
+			if asked {
+				return reply{}, advice.New("the work is still being collected", fmt.Sprintf("`parallel-cc status %s` shows when it has arrived.", filepath.Base(s.dir)))
+			}
+			asked = true
+			tell("collecting the work; press Ctrl-C again to leave that to the background")
+		}
+	}
 }
 
 // awaitEnding waits for the run's end if that has begun, and reports whether it had.

@@ -8,6 +8,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agent"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/progress"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
 	"github.com/parallel-cc/parallel-cc/core/run"
@@ -55,6 +56,7 @@ func (l *Launcher) Begin(task Task, notify func(string)) (_ *Run, err error) {
 		ID: held.ID, Title: task.Title(), Root: l.Location.Root, Dir: l.Location.Subdir,
 		Policy: l.Outfit.Policy, Order: l.Order, Setup: l.Config.Setup,
 		Timeout: l.Config.Timeout, UntimedIfLocal: l.OnTerminal && !l.Config.TimeoutSet,
+		HasJob:    len(task.Argv) > 0 || task.Prompt != "",
 		Measure:   l.Track,
 		Registry:  l.Registry,
 		Workspace: workspace.New(l.workspaceOptions(task, held.ID, held.Dir, tell)),
@@ -63,8 +65,9 @@ func (l *Launcher) Begin(task Task, notify func(string)) (_ *Run, err error) {
 			r.fittings, err = l.Outfit.Fit(provider, tell)
 			return r.fittings, err
 		},
-		Notify: tell,
-		Log:    l.Log,
+		Notify:   tell,
+		Progress: func(step string) func() { return progress.Step(step, notify) },
+		Log:      l.Log,
 	})
 	r.server, err = holder.Serve(held.Dir, r.Session, r.Execute)
 	return r, err

@@ -6,15 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"slices"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/host"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/progress"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
-	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -22,10 +20,17 @@ import (
 // Manager can recover runs.
 type Manager struct {
 	Host host.Host
-	// Provider returns the provider that a run used.
-	Provider func(run.Record) (sandbox.Provider, error)
-	// Warn tells the user what a recovery found.
-	Warn func(string)
+	// Providers names all that there are, and Provider returns the one that a run used.
+	Providers []string
+	Provider  func(run.Record) (sandbox.Provider, error)
+	// Warn tells the user what a recovery found, and Notify that it takes long.
+	Warn, Notify func(string)
+}
+
+// UndoPending takes back what killed processes left half done in the user's folders.
+func (m Manager) UndoPending(ctx context.Context) {
+	isLive := func(id sandbox.RunID) bool { return store.New(m.Host.StateDir).Folder(id).IsHeld() }
+	workspace.UndoPending(ctx, m.Host.StateDir, m.Host.Environ, isLive, m.Warn)
 }
 
 // Health is the state of a run's sandbox, or one of the values below.
@@ -67,75 +72,22 @@ func Status(ctx context.Context, folder store.Folder) (run.Record, Health, error
 
 // Kill stops a run if it lives, and sees to it that its work is collected.
 func (m Manager) Kill(ctx context.Context, folder store.Folder) (run.Record, error) {
-	record, err := holder.Client{Dir: folder.Dir}.Stop(ctx)
-	if !errors.Is(err, holder.ErrNoHolder) {
+	defer progress.Step("stopping the run and collecting its work", m.Notify)()
+	client := holder.Client{Dir: folder.Dir}
+	record, err := client.Stop(ctx)
+	switch {
+	case errors.Is(err, holder.ErrUnresponsive):
+		if err := client.Terminate(ctx); err != nil {
+			return record, err
+		}
+		m.Warn("the process that held the run did not answer, so it was killed")
+	case errors.Is(err, holder.ErrNoHolder):
+	case err != nil || len(record.Leftovers) == 0:
 		return record, err
 	}
+	if err := m.restoreRecord(ctx, folder); err != nil {
+		return record, err
+	}
+	// The record that is returned shows the warnings.
 	return m.settle(ctx, folder, func(string) {})
-}
-
-// settle recovers a run that has no holder, unless there is nothing to do.
-func (m Manager) settle(ctx context.Context, folder store.Folder, warn func(string)) (run.Record, error) {
-	record, err := folder.Load()
-	if err != nil || record.Settled {
-		return record, err
-	}
-	err = update(folder, func(held *store.Held, stored *run.Record) error {
-		defer func() { record = *stored }()
-		holder.RemoveSocket(folder.Dir)
-		if stored.Status.Live() {
-			// Saved first, or the lock would make it look alive meanwhile.
-			stored.Status = run.Interrupted
-			if err := held.Save(*stored); err != nil {
-				return err
-			}
-		}
-		if stored.Settled = stored.Settled || stored.Provider == ""; stored.Settled {
-			return nil
-		}
-		before := stored.Warnings
-		err := m.recover(ctx, folder, stored)
-		for _, warning := range stored.Warnings {
-			if !slices.Contains(before, warning) {
-				warn(warning)
-			}
-		}
-		return err
-	})
-	return record, err
-}
-
-func (m Manager) recover(ctx context.Context, folder store.Folder, record *run.Record) error {
-	provider, err := m.Provider(*record)
-	if err != nil {
-		return err
-	}
-	var checkout run.Checkout
-	switch reopened, err := workspace.Reopen(folder.Dir, m.Host.Environ); {
-	case err == nil:
-		// The folder may have moved on since the run, so nothing goes into it unasked.
-		reopened.SpareFolder()
-		checkout = reopened
-	case !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	*record, err = run.Recover(ctx, *record, provider, checkout)
-	return err
-}
-
-// update changes a record under the run's lock, and saves it even after an error.
-func update(folder store.Folder, change func(*store.Held, *run.Record) error) error {
-	held, err := folder.Hold()
-	if err != nil {
-		return advice.Wrap(err, "cannot lock the run", "Check the permissions of "+folder.Dir+".")
-	}
-	defer held.Release()
-	record, err := held.Load()
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(change(held, &record), held.Save(record)); err != nil {
-		return advice.Wrap(err, fmt.Sprintf("run %s", folder.ID), "Make room in the state folder, and try again.")
-	}
-	return nil
 }

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/progress"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -40,7 +41,14 @@ type Kept struct {
 // ones whose work is safe elsewhere.
 func (m Manager) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 	pruned := Pruned{Removed: []sandbox.RunID{}, Kept: []Kept{}}
-	folders, err := store.New(m.Host.StateDir).Folders()
+	runs := store.New(m.Host.StateDir)
+	if !opts.DryRun {
+		if err := runs.FinishRemovals(); err != nil {
+			m.Warn("cannot finish an earlier removal: " + err.Error())
+		}
+	}
+	defer progress.Step("recovering and removing runs", m.Notify)()
+	folders, err := runs.Folders()
 	anyLive := false
 	for _, folder := range folders {
 		if folder.IsHeld() {
@@ -49,10 +57,10 @@ func (m Manager) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 		}
 		due, err := m.isDue(ctx, folder, opts)
 		if due && !opts.DryRun {
-			err = remove(folder)
+			err = remove(ctx, folder)
 		}
 		if err != nil {
-			pruned.Kept = append(pruned.Kept, Kept{folder.ID, strings.TrimSpace(err.Error() + ". " + advice.Hint(err))})
+			pruned.Kept = append(pruned.Kept, Kept{folder.ID, withHint(err)})
 		} else if due {
 			pruned.Removed = append(pruned.Removed, folder.ID)
 		}
@@ -72,30 +80,56 @@ func (m Manager) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 
 // isDue returns an error for a run that must stay.
 func (m Manager) isDue(ctx context.Context, folder store.Folder, opts PruneOptions) (bool, error) {
+	warn := func(line string) { m.Warn(fmt.Sprintf("run %s: %s", folder.ID, line)) }
+	if !opts.DryRun {
+		if err := workspace.UndoDelivery(ctx, m.Host.StateDir, folder.Dir, warn); err != nil {
+			return false, advice.Wrap(err, "cannot undo a delivery of its files that was cut short", "Mend that, and run `parallel-cc prune` again.")
+		}
+	}
 	record, err := folder.Load()
 	if errors.Is(err, fs.ErrNotExist) {
-		// A run that is starting has its folder a moment before its lock, and nothing else in it.
-		entries, _ := os.ReadDir(folder.Dir)
-		info, err := os.Stat(folder.Dir)
-		return err == nil && (len(entries) > 1 || time.Since(info.ModTime()) > time.Minute), nil
+		return m.neverStarted(folder)
 	}
 	if err == nil && !opts.DryRun {
-		record, err = m.settle(ctx, folder, func(line string) { m.Warn(fmt.Sprintf("run %s: %s", folder.ID, line)) })
+		record, err = m.settle(ctx, folder, warn)
 	}
 	switch {
 	case err != nil:
 		return false, err
-	case !record.Settled:
+	case !record.Settled || len(record.Leftovers) > 0:
 		return false, advice.New("its work or its sandbox is not collected yet", fmt.Sprintf("Run `parallel-cc kill %s`.", folder.ID))
 	case record.Undelivered:
 		return false, advice.New("it holds the only copy of its work", fmt.Sprintf("Run `parallel-cc apply %[1]s` or `parallel-cc download %[1]s --output DIR`.", folder.ID))
 	}
+	if err := workspace.CheckRemovable(folder.Dir); err != nil {
+		return false, err
+	}
+	// A clock that was wrong may have put the end in the future.
 	endedAt := record.StartedAt.Add(time.Duration(record.ElapsedMS) * time.Millisecond)
-	return time.Since(endedAt) >= opts.OlderThan, nil
+	return max(time.Since(endedAt), 0) >= opts.OlderThan, nil
 }
 
-func remove(folder store.Folder) error {
-	held, err := folder.Hold()
+// neverStarted is isDue for a folder without a record.
+func (m Manager) neverStarted(folder store.Folder) (bool, error) {
+	// A run that is starting has its folder a moment before its lock, and nothing else in it.
+	entries, readErr := os.ReadDir(folder.Dir)
+	info, statErr := os.Stat(folder.Dir)
+	old := errors.Join(readErr, statErr) == nil && (len(entries) > 1 || time.Since(info.ModTime()) > time.Minute)
+	if !old || folder.IsHeld() {
+		return false, nil
+	}
+	if _, err := folder.Load(); !errors.Is(err, fs.ErrNotExist) {
+		return false, err
+	}
+	if _, err := m.reopen(folder); !errors.Is(err, fs.ErrNotExist) {
+		return false, advice.New("its record is missing, and it may hold the only copy of its work",
+			fmt.Sprintf("`parallel-cc kill %s` recovers it. Its files are in %s.", folder.ID, folder.Dir))
+	}
+	return true, nil
+}
+
+func remove(ctx context.Context, folder store.Folder) error {
+	held, err := folder.Hold(ctx)
 	if err != nil {
 		return err
 	}

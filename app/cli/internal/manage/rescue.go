@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/transfer"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
@@ -11,38 +12,58 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// Rescue copies all the files of a run whose repository has gone into dir, and
-// then settles the run. It reports false, and does nothing, for any other run.
-func (m Manager) Rescue(ctx context.Context, folder store.Folder, dir string) (bool, error) {
-	record, loadErr := folder.Load()
-	checkout, err := workspace.Reopen(folder.Dir, m.Host.Environ)
-	if errors.Join(loadErr, err) != nil || record.Settled || record.Status.Live() || !checkout.Orphaned() {
-		return false, nil //nolint:nilerr // The usual way reports these.
+// errNoFiles means that neither a private copy nor a sandbox can be asked for the run's files.
+var errNoFiles = errors.New("the run's own files are out of reach")
+
+// rescue copies all of the run's files into dir, without git. It is the last resort of every recovery.
+func (w *Work) rescue(ctx context.Context, dir string) error {
+	if err := w.copyOut(ctx, dir); err != nil {
+		return err
 	}
-	return true, update(folder, func(_ *store.Held, record *run.Record) error {
-		provider, err := m.Provider(*record)
-		if err != nil {
-			return err
-		}
-		if checkout.Local() {
-			err = transfer.Folder(checkout.CopyDir(), dir)
-		} else {
-			err = rescueRemote(ctx, provider, record.ID, dir)
+	// Any other run stays as it is: once the cause is mended, its commits can still arrive.
+	if w.checkout == nil || w.folder.IsHeld() || w.checkout.Stranded(ctx) == nil {
+		return nil
+	}
+	err := update(ctx, w.folder, func(_ *store.Held, record *run.Record) error {
+		provider, err := w.manager.Provider(*record)
+		if err == nil {
+			err = w.checkout.Abandon(ctx)
 		}
 		if err == nil {
 			*record, err = run.Recover(ctx, *record, provider, nil)
 		}
-		if err != nil {
-			return err
-		}
-		return checkout.Release(ctx)
+		return err
 	})
+	if err != nil {
+		w.manager.Warn("the files are copied, but the run could not be cleaned up: " + withHint(err))
+	}
+	return nil
 }
 
-func rescueRemote(ctx context.Context, provider sandbox.Provider, id sandbox.RunID, dir string) error {
-	box, err := provider.Reopen(ctx, id)
+func (w *Work) copyOut(ctx context.Context, dir string) error {
+	if private := workspace.CopyDir(w.folder.Dir); private != "" {
+		return transfer.Folder(ctx, private, dir)
+	}
+	if w.checkout != nil && w.checkout.Local() || w.Record.Settled {
+		return errNoFiles
+	}
+	if w.live {
+		return transfer.Out(ctx, holder.Client{Dir: w.folder.Dir}, ".", dir+"/")
+	}
+	if w.Record.Provider == "" || w.folder.IsHeld() {
+		return errNoFiles
+	}
+	provider, err := w.manager.Provider(w.Record)
+	if err != nil || isLocal(provider) {
+		return errors.Join(errNoFiles, err)
+	}
+	box, err := provider.Reopen(ctx, w.Record.ID)
 	if err != nil {
-		return err
+		return errors.Join(errNoFiles, err)
+	}
+	if pauser, ok := box.(sandbox.Pauser); ok {
+		// If this fails, the sandbox pauses by itself when its lease ends.
+		defer func() { _ = pauser.Pause(context.WithoutCancel(ctx)) }()
 	}
 	return transfer.Out(ctx, box, ".", dir+"/")
 }

@@ -3,19 +3,31 @@
 package store
 
 import (
+	"cmp"
 	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/gofrs/flock"
+
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Names that start with a dot are no run's.
+const (
+	// counterFile has one byte for each run that was ever started.
+	counterFile   = ".counter"
+	removedPrefix = ".removed-"
 )
 
 // Store is the folder that holds all runs.
@@ -33,14 +45,40 @@ func (s Store) Create() (*Held, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		err = os.MkdirAll(folder.Dir, 0o700)
 	}
-	var held *Held
+	held := &Held{Folder: folder, lock: flock.New(folder.lockFile())}
 	if err == nil {
-		held, err = folder.Hold()
+		held.sequence, err = s.count()
+	}
+	if err == nil {
+		err = held.lock.Lock()
 	}
 	if err != nil {
 		return nil, advice.Wrap(err, "cannot record the run", "Make room in the state folder, or set PARALLEL_CC_HOME to one that you can write.")
 	}
 	return held, nil
+}
+
+// count returns the number of a new run. An append is atomic, so no lock is
+// needed, and no suspended process can hold up a start.
+func (s Store) count() (int64, error) {
+	file, err := os.OpenFile(filepath.Join(s.dir, counterFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	if _, err := file.WriteString("."); err != nil {
+		return 0, err
+	}
+	return file.Seek(0, io.SeekCurrent)
+}
+
+// FinishRemovals deletes what a killed Held.Remove has left.
+func (s Store) FinishRemovals() error {
+	names, err := fs.Glob(os.DirFS(s.dir), removedPrefix+"*")
+	for _, name := range names {
+		err = errors.Join(err, hostfs.RemoveAll(filepath.Join(s.dir, name)))
+	}
+	return err
 }
 
 // Folder returns the place of a run whose whole ID is known.
@@ -56,43 +94,57 @@ func (s Store) Folders() ([]Folder, error) {
 	}
 	var folders []Folder
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") {
 			folders = append(folders, s.Folder(sandbox.RunID(entry.Name())))
 		}
 	}
 	return folders, nil
 }
 
-// List returns the records, newest first, and an error for each that is damaged.
+// List returns the records, the one started last first, and an error for each that is damaged.
 func (s Store) List() (records []run.Record, damaged []error, err error) {
 	folders, err := s.Folders()
-	records = make([]run.Record, 0, len(folders))
+	files := make([]*stored, 0, len(folders))
 	for _, folder := range folders {
-		record, err := folder.Load()
+		file, err := folder.load()
 		switch {
 		case err == nil:
-			records = append(records, record)
+			files = append(files, &file)
 		case !errors.Is(err, fs.ErrNotExist):
 			damaged = append(damaged, err)
 		}
 	}
-	slices.SortFunc(records, func(a, b run.Record) int { return b.StartedAt.Compare(a.StartedAt) })
+	slices.SortFunc(files, func(a, b *stored) int {
+		return cmp.Or(cmp.Compare(b.Sequence, a.Sequence), b.StartedAt.Compare(a.StartedAt))
+	})
+	records = make([]run.Record, len(files))
+	for i, file := range files {
+		records[i] = file.Record
+	}
 	return records, damaged, err
 }
 
-// Find returns the run that a unique prefix of its ID, or "last", names.
-func (s Store) Find(name string) (Folder, error) {
-	const hint = "`parallel-cc list` shows the runs."
-	if name == "last" {
-		records, _, err := s.List()
-		if err != nil {
-			return Folder{}, err
-		}
-		if len(records) == 0 {
-			return Folder{}, advice.New("there is no run yet", "Start one with `parallel-cc run`.")
-		}
-		return s.Folder(records[0].ID), nil
+// Last returns the run that was started last in a workspace, or anywhere if that is "".
+func (s Store) Last(workspace string) (Folder, error) {
+	records, _, err := s.List()
+	if err != nil {
+		return Folder{}, err
 	}
+	for _, record := range records {
+		if workspace == "" || record.Workspace == workspace {
+			return s.Folder(record.ID), nil
+		}
+	}
+	if len(records) > 0 {
+		return Folder{}, advice.New("this repository has no run yet", "For a run of another one, give its ID. "+listHint)
+	}
+	return Folder{}, advice.New("there is no run yet", "Start one with `parallel-cc run`.")
+}
+
+const listHint = "`parallel-cc list` shows the runs."
+
+// Find returns the run that a unique prefix of its ID names.
+func (s Store) Find(name string) (Folder, error) {
 	folders, err := s.Folders()
 	if err != nil {
 		return Folder{}, err
@@ -102,10 +154,10 @@ func (s Store) Find(name string) (Folder, error) {
 	})
 	switch len(folders) {
 	case 0:
-		return Folder{}, advice.New(fmt.Sprintf("no run has the ID %q", name), hint)
+		return Folder{}, advice.New(fmt.Sprintf("no run has the ID %q", name), listHint)
 	case 1:
 		return folders[0], nil
 	default:
-		return Folder{}, advice.New(fmt.Sprintf("%d runs have an ID that starts with %q", len(folders), name), "Give more of it. "+hint)
+		return Folder{}, advice.New(fmt.Sprintf("%d runs have an ID that starts with %q", len(folders), name), "Give more of it. "+listHint)
 	}
 }

@@ -18,14 +18,14 @@ import (
 // The sample is what version 1 wrote. It is never edited: every later version must open it whole.
 func TestAVersion1RecordOpensWhole(t *testing.T) {
 	is := is.New(t)
-	folder, err := New("testdata/v1").Find("last")
+	folder, err := New("testdata/v1").Last("")
 	is.NoErr(err)
 	record, err := folder.Load()
 	is.NoErr(err)
 
 	sample, err := os.ReadFile(folder.recordFile())
 	is.NoErr(err)
-	again, err := json.Marshal(stored{1, record})
+	again, err := json.Marshal(stored{1, 0, record})
 	is.NoErr(err)
 	var want, got map[string]json.RawMessage
 	is.NoErr(errors.Join(json.Unmarshal(sample, &want), json.Unmarshal(again, &got)))
@@ -66,9 +66,38 @@ func TestFindAndList(t *testing.T) {
 	records, damaged, err := s.List()
 	is.True(err == nil && len(records) == 2 && len(damaged) == 3)
 	is.True(strings.Contains(damaged[0].Error(), "later parallel-cc"))
-	for name, want := range map[string]string{"last": "ab1", "AB2": "ab2", "ab": "", "x": "", "": "", "../runs/ab1": ""} {
+	last, err := s.Last("")
+	is.True(err == nil && last.ID == "ab1")
+	for name, want := range map[string]string{"AB2": "ab2", "ab": "", "x": "", "": "", "../runs/ab1": ""} {
 		folder, err := s.Find(name)
 		is.Equal(string(folder.ID), want)
 		is.Equal(err != nil, want == "")
+	}
+}
+
+func TestLastIsTheOneStartedLastInTheWorkspace(t *testing.T) {
+	is := is.New(t)
+	s := New(t.TempDir())
+	start := func(workspace string, at time.Time) Folder {
+		held, err := s.Create()
+		is.NoErr(err)
+		defer held.Release()
+		is.NoErr(held.Save(run.Record{ID: held.ID, Status: run.Completed, Workspace: workspace, StartedAt: at}))
+		return held.Folder
+	}
+	start("/a", time.Now().AddDate(10, 0, 0))
+	inA, inB := start("/a", time.Now()), start("/b", time.Now().AddDate(-1, 0, 0))
+
+	// Saving a record again, as recovery does, keeps its place.
+	held, err := inA.Hold(t.Context())
+	is.NoErr(err)
+	record, err := held.Load()
+	is.NoErr(errors.Join(err, held.Save(record)))
+	held.Release()
+
+	for workspace, want := range map[string]Folder{"/a": inA, "/b": inB, "": inB, "/c": {}} {
+		got, err := s.Last(workspace)
+		is.Equal(got, want)
+		is.Equal(err != nil, workspace == "/c")
 	}
 }

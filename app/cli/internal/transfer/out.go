@@ -64,19 +64,6 @@ func out(ctx context.Context, box Remote, from, to string) error {
 	return errors.Join(<-unpacked, err)
 }
 
-// Folder copies a local folder that a sandbox has written, with the same care as Out.
-func Folder(from, to string) error {
-	root, err := openTarget(to)
-	if err == nil {
-		defer root.Close()
-		err = pack(from, func(archive io.Reader) error { return unpack(root, ".", archive) })
-	}
-	if err != nil {
-		return advice.Wrap(err, "cannot copy "+from, "Copy what you need from there by hand.")
-	}
-	return nil
-}
-
 // openTarget confines writing to dir: names, and links already there, may be a sandbox's work.
 func openTarget(dir string) (*os.Root, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {

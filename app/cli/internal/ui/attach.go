@@ -15,7 +15,7 @@ func (c *Console) Interactive() bool { return IsTerminal(c.In) && IsTerminal(c.O
 // Attach connects cmd to the console, until detach is called. With asJSON, all
 // its output goes to standard error.
 func (c *Console) Attach(cmd *sandbox.Command, asJSON bool) (detach func(), err error) {
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.In, c.Out, c.Err
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.In, c.Stream(c.Out), c.Stream(c.Err)
 	// Reading the terminal from a background job would suspend us.
 	background := IsTerminal(c.In) && !inForeground(c.In)
 	if background {
@@ -23,11 +23,11 @@ func (c *Console) Attach(cmd *sandbox.Command, asJSON bool) (detach func(), err 
 	}
 	switch {
 	case asJSON:
-		cmd.Stdout = c.Err
+		cmd.Stdout = cmd.Stderr
 	case c.Interactive() && !background:
 		return c.attachTerminal(cmd)
 	case sameFile(c.Out, c.Err):
-		cmd.Stderr = c.Out
+		cmd.Stderr = cmd.Stdout
 	}
 	return func() {}, nil
 }

@@ -8,9 +8,11 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/term"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/outbuf"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -19,6 +21,10 @@ type Console struct {
 	In, Out, Err *os.File
 	// NoColor turns colour off even on a terminal. Quiet drops notices.
 	NoColor, Quiet bool
+
+	// out and err are there once buffered is set. They are the same where the files are.
+	buffered atomic.Bool
+	out, err *outbuf.Writer
 
 	mu sync.Mutex
 	// raw is set while a command has the terminal, when a line break needs a carriage return.
@@ -76,7 +82,7 @@ func (c *Console) write(file *os.File, text string) {
 	}
 	block := c.live
 	c.draw(nil)
-	_, _ = io.WriteString(file, text)
+	c.post(file, text)
 	c.draw(block)
 }
 
@@ -122,7 +128,7 @@ func JSON[T any](c *Console, document T) error {
 		return nil
 	}
 	c.documented = true
-	return WriteJSON(c.Out, document)
+	return WriteJSON(c.Stream(c.Out), document)
 }
 
 // WriteJSON writes a document in the form that all of ours have.
@@ -159,7 +165,7 @@ func (c *Console) draw(lines []string) {
 		screen.WriteString("\x1b[?7l" + strings.Join(lines, "\n") + "\x1b[?7h\n")
 	}
 	if c.live = lines; screen.Len() > 0 {
-		_, _ = io.WriteString(c.Out, screen.String())
+		c.post(c.Out, screen.String())
 	}
 }
 

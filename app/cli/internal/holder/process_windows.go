@@ -1,6 +1,8 @@
 package holder
 
 import (
+	"errors"
+	"os"
 	"syscall"
 
 	"golang.org/x/sys/windows"
@@ -10,3 +12,5 @@ import (
 func detached() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: windows.CREATE_NO_WINDOW | windows.CREATE_NEW_PROCESS_GROUP}
 }
+
+func resumeProcess(*os.Process) error { return errors.ErrUnsupported }
