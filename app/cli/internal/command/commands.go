@@ -85,8 +85,9 @@ of its end, with a line between them that says how much was left out.`,
 		},
 		{
 			Name: "kill", Aliases: []string{"destroy"}, ArgsUsage: "ID", Usage: "Stop a run and collect its work",
-			Description: "It also finishes the clean-up of a run that was interrupted. Alias: destroy.",
-			UsageText:   "parallel-cc kill last", Flags: inv.idFlags(), Action: inv.kill,
+			Description: `It also finishes the clean-up of a run that was interrupted, and ends by force
+one that does not answer. Alias: destroy.`,
+			UsageText: "parallel-cc kill last", Flags: inv.idFlags(), Action: inv.kill,
 		},
 		{
 			Name: "prune", Usage: "Remove old records and leftovers",
