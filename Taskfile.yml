@@ -26,11 +26,11 @@ tasks:
     cmds: ["scripts/test {{.CLI_ARGS}}"]
 
   test:faults:
-    desc: Kill 300 runs on each provider at random moments (SEED=N for other moments)
+    desc: Kill runs, apply, recovery and prune at random moments, 1,000 times each on native (SEED=N, ON=docker|srt|e2b)
     env:
-      PARALLEL_CC_TEST_KILLS: 300
+      PARALLEL_CC_TEST_KILLS: '{{.KILLS | default 1000}}'
       PARALLEL_CC_TEST_SEED: '{{.SEED | default 1}}'
-    cmds: [scripts/test app/cli -run TestRandomKills -v]
+    cmds: ["scripts/test app/cli -run 'TestRandomKills/{{.ON | default \"bwrap\"}}' -v -timeout 2h"]
 
   test:image:
     desc: Really build the official image on local bases, and test it (root, Debian)

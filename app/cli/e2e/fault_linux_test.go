@@ -20,6 +20,14 @@ func setting(name string, otherwise int) int {
 	return cmp.Or(n, otherwise)
 }
 
+func faultSettings() (kills, seed int) {
+	return setting("PARALLEL_CC_TEST_KILLS", 12), setting("PARALLEL_CC_TEST_SEED", 1)
+}
+
+func upTo(random *rand.Rand, most time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(most)))
+}
+
 // victim is a run that got a signal at a random moment.
 type victim struct {
 	// a and b are the two files that its command writes.
@@ -30,7 +38,7 @@ type victim struct {
 }
 
 func TestRandomKills(t *testing.T) {
-	kills, seed := setting("PARALLEL_CC_TEST_KILLS", 12), setting("PARALLEL_CC_TEST_SEED", 1)
+	kills, seed := faultSettings()
 	each(t, []string{"bwrap", "srt", "docker", "e2b"}, func(w *world) {
 		if w.engine == "e2b" {
 			w.useCloud("-max-lease", "3s")
@@ -41,9 +49,7 @@ func TestRandomKills(t *testing.T) {
 			// How long a run takes now sets the range of moments, so that they cover all of it.
 			var spans [2]time.Duration
 			for i, onBranch := range []bool{false, true} {
-				start := time.Now()
-				w.start(victim{a: "a", b: "b", onBranch: onBranch}.args(daemon)...).exits(0)
-				spans[i] = time.Since(start) * 11 / 10
+				spans[i] = w.timed(victim{a: "a", b: "b", onBranch: onBranch}.args(daemon)...)
 				w.sh("rm -f a b")
 			}
 			w.ok("prune", "--all")
@@ -51,8 +57,8 @@ func TestRandomKills(t *testing.T) {
 			var victims []victim
 			for i := done; i < min(done+12, kills); i++ {
 				v := victim{a: fmt.Sprint("a", i), b: fmt.Sprint("b", i), onBranch: i%2 == 1}
-				sig := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM}[random.IntN(3)]
-				victims = append(victims, w.strike(v, daemon, sig, time.Duration(random.Float64()*float64(spans[i%2])), victims))
+				sig := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP}[random.IntN(5)]
+				victims = append(victims, w.strike(v, daemon, sig, upTo(random, spans[i%2]), victims))
 			}
 			w.eventually("no process, container or running VM is left", func() bool {
 				return len(processes(daemon))+len(processes(w.root))+len(w.containers()) == 0 && !slices.Contains(w.vms(), "running")
@@ -85,6 +91,13 @@ func (w *world) strike(v victim, daemon string, sig syscall.Signal, after time.D
 	p := w.start(v.args(daemon)...)
 	time.Sleep(after)
 	_ = p.cmd.Process.Signal(sig)
+	if sig == syscall.SIGSTOP {
+		// One that has no record yet, or has let go of it, is not for kill to end.
+		if runs := w.runs(); len(runs) > 0 && runs[0].Status.Live() {
+			w.ok("kill", string(runs[0].ID))
+		}
+		_ = p.cmd.Process.Signal(syscall.SIGCONT)
+	}
 	p.wait()
 	v.wrote = strings.Contains(p.stdout.String(), "wrote")
 

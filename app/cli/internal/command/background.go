@@ -46,7 +46,7 @@ func (inv *invocation) startHolder(ctx context.Context, req request) error {
 
 // runInKept shows the job of a sandbox that a background holder keeps.
 func (inv *invocation) runInKept(ctx context.Context, task launch.Task, id sandbox.RunID) error {
-	client := holder.Client{Dir: store.New(inv.host.StateDir).Folder(id).Dir, Notify: inv.console.Notice}
+	client := inv.clientOf(store.New(inv.host.StateDir).Folder(id))
 	var record run.Record
 	err := inv.watch(task, func(streams sandbox.Command) (err error) {
 		streams.Signals = inv.signals

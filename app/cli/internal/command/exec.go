@@ -47,7 +47,11 @@ func (inv *invocation) reach(id string) (store.Folder, holder.Client, error) {
 		return folder, holder.Client{}, advice.New(fmt.Sprintf("run %s has ended (%s), and its sandbox with it", folder.ID, record.Status),
 			fmt.Sprintf("`parallel-cc download %s --output DIR` gets its changed files, and `parallel-cc create` starts a sandbox that stays.", folder.ID))
 	}
-	return folder, holder.Client{Dir: folder.Dir}, nil
+	return folder, inv.clientOf(folder), nil
+}
+
+func (inv *invocation) clientOf(folder store.Folder) holder.Client {
+	return holder.Client{Dir: folder.Dir, Notify: inv.console.Notice, OnStopping: inv.console.StopWaiting}
 }
 
 func (inv *invocation) exec(c *cli.Context) error {

@@ -1,7 +1,6 @@
 package holder
 
 import (
-	"cmp"
 	"encoding/gob"
 	"errors"
 	"io"
@@ -45,9 +44,6 @@ type Starter struct {
 	Notify func(string)
 	// Signals cancel the start.
 	Signals <-chan sandbox.Signal
-
-	// tick replaces pingInterval in tests.
-	tick time.Duration
 }
 
 // Start starts a holder that outlives this process and its terminal, and
@@ -118,7 +114,7 @@ func (s Starter) await(reports io.Reader) (report, error) {
 			}
 		}
 	}()
-	ticks := time.NewTicker(cmp.Or(s.tick, pingInterval))
+	ticks := time.NewTicker(pingInterval)
 	defer ticks.Stop()
 	for missed := 0; missed <= maxMissed; {
 		select {

@@ -19,6 +19,8 @@ type Client struct {
 	Dir string
 	// Notify gets the notices of RunJob.
 	Notify func(line string)
+	// OnStopping, if set, is called when the run turns out to be ending, before the wait for the last output.
+	OnStopping func()
 
 	// tick replaces pingInterval in tests.
 	tick time.Duration

@@ -33,6 +33,9 @@ func (c Client) call(ctx context.Context, req request, cmd sandbox.Command) (rep
 	case err != nil:
 		return answer, advice.Wrap(ErrNoHolder, "cannot reach the sandbox", "`parallel-cc status` shows what became of it.")
 	}
+	if answer.Stopping && c.OnStopping != nil {
+		c.OnStopping()
+	}
 	x.outputs.Wait()
 	// To a command these are just the end of its input and a broken pipe. A transfer has failed.
 	if req.Op == opUpload || req.Op == opDownload {

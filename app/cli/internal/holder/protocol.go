@@ -61,6 +61,8 @@ type reply struct {
 	State   sandbox.State
 	Result  sandbox.Result
 	Failure failure
+	// Stopping is set once the run has been told to end.
+	Stopping bool
 }
 
 // record keeps an exit status of 0 apart from none, which gob alone does not.

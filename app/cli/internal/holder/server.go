@@ -126,7 +126,7 @@ func (s *Server) handle(c *channel) {
 		err = advice.New("the command ended, but the end of its output was not read in time", "Redirect it to a file.")
 	}
 	release()
-	answer.Failure = failureOf(err)
+	answer.Failure, answer.Stopping = failureOf(err), s.isStopping()
 	_ = c.out.Encode(answer)
 }
 
@@ -203,9 +203,16 @@ func (s *Server) deliver(ctx context.Context, signals <-chan sandbox.Signal, cli
 
 // awaitEnding waits for the run's end if that has begun, and reports whether it had.
 func (s *Server) awaitEnding() bool {
+	if !s.isStopping() {
+		return false
+	}
+	<-s.closed
+	return true
+}
+
+func (s *Server) isStopping() bool {
 	select {
 	case <-s.session.Stopping():
-		<-s.closed
 		return true
 	default:
 		return false
