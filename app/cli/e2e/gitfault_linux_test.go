@@ -3,21 +3,12 @@ package e2e
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
-
-// wrapGit puts a script in front of the host's git. Variables of the host do not reach a sandbox.
-func (w *world) wrapGit(first string) {
-	w.Helper()
-	real, err := exec.LookPath("git")
-	w.is.NoErr(err)
-	w.is.NoErr(os.WriteFile(w.at("bin/git"), []byte("#!/bin/sh\n"+first+"\nexec "+real+` "$@"`+"\n"), 0o755))
-}
 
 // failGitInTurn runs parallel-cc again and again, with a later git call failing
 // each time, until there is none left to fail. check gets each process, once it has ended.

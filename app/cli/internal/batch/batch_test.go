@@ -32,7 +32,7 @@ func TestTasksRunInOrderAndAFailureStopsNoOther(t *testing.T) {
 	f.is.Equal(*result.Tasks[1].ExitCode, 3)
 	f.is.Equal(counts(result.Summary), [4]int{3, 2, 1, 0})
 	f.is.True(!result.Success && result.Summary.CostUSD == 0.5)
-	f.is.Equal(f.sh("git for-each-ref --format='%(refname:short)' 'refs/heads/t-*'"), "t-1\nt-2")
+	f.is.Equal(f.Sh("git for-each-ref --format='%(refname:short)' 'refs/heads/t-*'"), "t-1\nt-2")
 }
 
 func TestAStoppedBatchTellsWhichTasksNeverStarted(t *testing.T) {
@@ -45,7 +45,7 @@ func TestAStoppedBatchTellsWhichTasksNeverStarted(t *testing.T) {
 	f.is.Equal(counts(result.Summary), [4]int{4, 1, 0, 3})
 	f.is.True(!result.Success && !result.Tasks[1].Success && *result.Tasks[1].ExitCode != 0)
 	f.is.Equal(result.Tasks[1].Error, "stopped by signal 2")
-	f.is.Equal(f.sh("git show t-2:partial"), "x")
+	f.is.Equal(f.Sh("git show t-2:partial"), "x")
 	f.is.Equal(f.started, []int{0, 1})
 	for _, task := range result.Tasks[2:] {
 		f.is.Equal(task.Error, "never started: the batch was stopped by signal 2")
@@ -63,8 +63,8 @@ func TestABatchThatIsStoppedAtOnceStartsNothing(t *testing.T) {
 
 func TestFailFastNamesTheTaskThatFailed(t *testing.T) {
 	f := newFixture(t)
-	f.onStep = func(int) { f.sh("touch ../go") }
-	f.begin(batch.Options{MaxConcurrent: 2, FailFast: true}, endless, "until test -e "+f.top+"/go; do sleep 0.05; done; exit 1", "touch never")
+	f.onStep = func(int) { f.Sh("touch ../go") }
+	f.begin(batch.Options{MaxConcurrent: 2, FailFast: true}, endless, "until test -e "+f.Top+"/go; do sleep 0.05; done; exit 1", "touch never")
 	result := f.run()
 	f.is.Equal(statuses(result), []run.Status{run.Cancelled, run.Failed, run.Cancelled})
 	f.is.Equal(result.Tasks[0].Error, "stopped by --fail-fast, as task 2 failed")
@@ -74,7 +74,7 @@ func TestFailFastNamesTheTaskThatFailed(t *testing.T) {
 
 func TestATimeoutCountsAsAFailure(t *testing.T) {
 	f := newFixture(t)
-	f.timeout = 200 * time.Millisecond
+	f.Timeout = 200 * time.Millisecond
 	result := f.begin(batch.Options{MaxConcurrent: 1, FailFast: true}, endless, "touch never").run()
 	f.is.Equal(statuses(result), []run.Status{run.TimedOut, run.Cancelled})
 	f.is.Equal(counts(result.Summary), [4]int{2, 0, 1, 1})
