@@ -60,10 +60,10 @@ func (c *Checkout) keepHistory(ctx context.Context) error {
 		return nil
 	}
 	objects, err := v.Quarantine(ctx, root)
-	defer objects.Close()
 	if err != nil {
 		return err
 	}
+	defer objects.Close()
 	return objects.SaveAs(c.path(historyDir), branches)
 }
 

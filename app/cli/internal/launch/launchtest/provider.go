@@ -53,8 +53,12 @@ func (b box) Exec(ctx context.Context, command sandbox.Command) (sandbox.Result,
 	if err := cmd.Start(); err != nil {
 		return sandbox.Result{}, err
 	}
-	ended := make(chan error)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		// The process's state says how it ended.
+		_ = cmd.Wait()
+	}()
 	for {
 		select {
 		case sig := <-command.Signals:

@@ -138,7 +138,11 @@ func (v *Vault) Quarantine(ctx context.Context, work *os.Root) (*Quarantine, err
 			return cmp.Or(err, ctx.Err())
 		})
 	}
-	return q, err
+	if err != nil {
+		q.Close()
+		return nil, err
+	}
+	return q, nil
 }
 
 // Pack writes a pack of what commit adds to the vault.
