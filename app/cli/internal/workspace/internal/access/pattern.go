@@ -116,15 +116,17 @@ func (p pattern) names(path string, anyCase bool) bool {
 	return (rest != "" || glob == "**") && doublestar.MatchUnvalidated(glob, rest)
 }
 
-// matcher tests paths against rules. The paths need not exist.
+// matcher tests paths against rules. The paths need not exist. It is not safe for concurrent use.
 type matcher struct {
 	patterns []pattern
 	// deny makes the rules hold for every spelling, in a folder that ignores case.
 	deny bool
+	// anyCase remembers the answer for each folder, as finding it out lists the folder.
+	anyCase map[string]bool
 }
 
 func newMatcher(rules []policy.PathRule, deny bool) matcher {
-	m := matcher{deny: deny}
+	m := matcher{deny: deny, anyCase: map[string]bool{}}
 	for _, rule := range rules {
 		// A run refuses a glob that is over the limits when it starts.
 		patterns, _ := compile(rule)
@@ -136,8 +138,15 @@ func newMatcher(rules []policy.PathRule, deny bool) matcher {
 // names reports whether a rule names exactly this path.
 func (m matcher) names(path string) bool {
 	return slices.ContainsFunc(m.patterns, func(p pattern) bool {
-		return p.names(path, false) || m.deny && p.names(path, true) && ignoresCaseAround(path)
+		return p.names(path, false) || m.deny && p.names(path, true) && m.ignoresCaseIn(filepath.Dir(path))
 	})
+}
+
+func (m matcher) ignoresCaseIn(dir string) bool {
+	if _, known := m.anyCase[dir]; !known {
+		m.anyCase[dir] = ignoresCaseAround(dir)
+	}
+	return m.anyCase[dir]
 }
 
 func (m matcher) covers(path string) bool {

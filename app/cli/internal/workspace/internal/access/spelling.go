@@ -95,10 +95,10 @@ func (s *spelling) follow(path string) trail.Trail {
 	return t
 }
 
-// ignoresCaseAround reports whether case is ignored in the nearest folder above
-// path that can tell. The path need not exist.
-func ignoresCaseAround(path string) bool {
-	for dir := range upwards(filepath.Dir(path)) {
+// ignoresCaseAround reports whether case is ignored in a folder, which need not
+// exist, or else in the nearest one above it that can tell.
+func ignoresCaseAround(folder string) bool {
+	for dir := range upwards(folder) {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if name := entry.Name(); otherCase(name) != name {
