@@ -3,6 +3,7 @@ package ui
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
@@ -29,7 +30,7 @@ func NewJSONStream(out io.Writer, field string) *JSONStream {
 func (s *JSONStream) Begun() bool { return s.begun }
 
 func (s *JSONStream) Write(p []byte) (int, error) {
-	text := append(s.partial, p...) //nolint:gocritic // partial is set again below
+	text := slices.Concat(s.partial, p)
 	whole := len(text)
 	for i := max(whole-utf8.UTFMax+1, 0); i < whole; i++ {
 		if utf8.RuneStart(text[i]) && !utf8.FullRune(text[i:]) {
@@ -39,7 +40,7 @@ func (s *JSONStream) Write(p []byte) (int, error) {
 	if err := s.add(text[:whole]); err != nil {
 		return 0, err
 	}
-	s.partial = append(text[:0], text[whole:]...)
+	s.partial = text[whole:]
 	return len(p), nil
 }
 

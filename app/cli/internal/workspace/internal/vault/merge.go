@@ -10,9 +10,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/pathset"
 )
 
-// statusUsage is how git ends when it does not know a flag.
-const statusUsage = 129
-
 // Merge merges two trees that both come from base. With conflicts, the tree is of no use.
 func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree string, conflicts []string, err error) {
 	if ours == base {
@@ -28,7 +25,7 @@ func (v *Vault) Merge(ctx context.Context, base, ours, theirs string) (tree stri
 	out, err := v.git.Output(ctx, "", "merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", commits[1], commits[2])
 	items := git.Split(out)
 	switch {
-	case git.Ended(err, statusUsage):
+	case git.Ended(err, git.StatusUsage):
 		return v.mergeInFolder(ctx, commits[0], commits[1], commits[2])
 	case err != nil && (!git.Ended(err, 1) || len(items) < 2):
 		return "", nil, err
