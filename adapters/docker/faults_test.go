@@ -21,6 +21,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // holderVariable makes the test binary a holder that waits to be killed.
@@ -67,15 +68,6 @@ func (r *rig) startHolder() (run sandbox.RunID, running, kill func()) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("still waiting until " + what)
-		}
-	}
-}
-
 func TestKilledHolderLeavesNothingRunning(t *testing.T) {
 	t.Parallel()
 	is, r := is.New(t), newRig(t)
@@ -85,7 +77,7 @@ func TestKilledHolderLeavesNothingRunning(t *testing.T) {
 	took := time.Since(began)
 	is.Equal(r.state(run), "running")
 	kill()
-	eventually(t, "the container has removed itself", func() bool { return r.state(run) == "" })
+	testkit.Eventually(t, "the container has removed itself", func() bool { return r.state(run) == "" })
 
 	runs := []sandbox.RunID{run}
 	const moments = 10
@@ -93,7 +85,7 @@ func TestKilledHolderLeavesNothingRunning(t *testing.T) {
 		run, _, kill := r.startHolder()
 		time.Sleep(took * time.Duration(i) / moments / 2)
 		kill()
-		eventually(t, "the container has stopped", func() bool { return r.state(run) != "running" })
+		testkit.Eventually(t, "the container has stopped", func() bool { return r.state(run) != "running" })
 		runs = append(runs, run)
 	}
 	for _, run := range runs {
@@ -128,7 +120,7 @@ func TestSweepTakesOnlyWhatIsAbandoned(t *testing.T) {
 	is.NoErr(err)
 	is.Equal(state, sandbox.Stopped)
 
-	eventually(t, "a later run has swept it", func() bool {
+	testkit.Eventually(t, "a later run has swept it", func() bool {
 		is.NoErr(direct.create(newSpec(tempDir(t))).Destroy(t.Context()))
 		return direct.state(run) == ""
 	})
@@ -196,7 +188,7 @@ func TestEngineFailsMidRun(t *testing.T) {
 			advises(t, box.Destroy(t.Context()), "cannot remove the container", "Restart Docker")
 			is.NoErr(box.Destroy(t.Context()))
 			re.crash()
-			eventually(t, "the container has removed itself", func() bool { return direct.state(spec.Run) == "" })
+			testkit.Eventually(t, "the container has removed itself", func() bool { return direct.state(spec.Run) == "" })
 			direct.leftNothing(spec.Run)
 		})
 	}
@@ -243,7 +235,7 @@ func TestCreateIsCutShort(t *testing.T) {
 		_, err := New(r.config).Create(t.Context(), spec)
 		advises(t, err, "does not answer", "Restart Docker")
 		re.crash()
-		eventually(t, "the container has removed itself", func() bool { return direct.state(spec.Run) == "" })
+		testkit.Eventually(t, "the container has removed itself", func() bool { return direct.state(spec.Run) == "" })
 		direct.leftNothing(spec.Run)
 	})
 }

@@ -10,8 +10,8 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestFilesPinnedWithoutBreakingRename(t *testing.T) {
@@ -62,7 +62,7 @@ func TestFilesFollowTheSameRulesAtTheirHostPath(t *testing.T) {
 
 func git(t *testing.T, dir string, args ...string) string {
 	t.Helper()
-	testenv.Require(t, "git")
+	testkit.Require(t, "git")
 	cmd := exec.Command("git", append([]string{"-c", "user.name=Test Author", "-c", "user.email=author@example.test", "-c", "protocol.file.allow=always"}, args...)...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1"}
 	out, err := cmd.CombinedOutput()

@@ -21,6 +21,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -40,9 +41,9 @@ func newRig(t testing.TB) *rig {
 	t.Helper()
 	host, image := os.Getenv("DOCKER_HOST"), os.Getenv("PARALLEL_CC_TEST_IMAGE")
 	if host == "" || image == "" {
-		testenv.Missing(t, "a Docker engine with the test image")
+		testkit.Missing(t, "a Docker engine with the test image")
 	}
-	testenv.Require(t, "docker")
+	testkit.Require(t, "docker")
 	return &rig{t, Config{Host: host, Image: image, Home: t.TempDir(), StateDir: tempDir(t), Executable: testenv.Guest(t)}}
 }
 
@@ -174,7 +175,7 @@ func readFile(t testing.TB, path string) string {
 // shOnly packs a file system that has /bin/sh, and nothing else but files.
 func shOnly(t testing.TB, files ...imageFile) []byte {
 	is := is.New(t)
-	testenv.Require(t, "busybox")
+	testkit.Require(t, "busybox")
 	busybox, _ := exec.LookPath("busybox")
 	var packed bytes.Buffer
 	archive := tar.NewWriter(&packed)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestStreamsSurviveFaults(t *testing.T) {
@@ -231,7 +232,7 @@ func TestTerminalHasJobControl(t *testing.T) {
 	} {
 		_, err := io.WriteString(keys, step[0])
 		f.NoErr(err)
-		f.eventually(func() bool { return strings.Contains(screen.String(), step[1]) })
+		testkit.Eventually(t, "the screen shows "+step[1], func() bool { return strings.Contains(screen.String(), step[1]) })
 	}
 	f.Equal((<-done).ExitCode, 7)
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/standintest"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // record is a buffer that a test can watch while others write to it.
@@ -125,7 +126,7 @@ func (f *fixture) start(ctx context.Context, cmd sandbox.Command) *running {
 }
 
 func (r *running) printed(text string) *running {
-	r.f.eventually(func() bool { return strings.Contains(r.stdout.String(), text) })
+	testkit.Eventually(r.f.tb, "the command prints "+text, func() bool { return strings.Contains(r.stdout.String(), text) })
 	return r
 }
 
@@ -140,16 +141,6 @@ func (r *running) exits(code int) string {
 func (r *running) wait() error {
 	<-r.done
 	return r.err
-}
-
-func (f *fixture) eventually(holds func() bool) {
-	f.tb.Helper()
-	for !holds() {
-		if f.ctx.Err() != nil {
-			f.tb.Fatal("waited in vain")
-		}
-		time.Sleep(10 * time.Millisecond)
-	}
 }
 
 func (f *fixture) state() standin.State { return f.server.VMs()[0].State }

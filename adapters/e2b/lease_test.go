@@ -12,6 +12,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/control"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func (f *fixture) isExpiring() bool {
@@ -34,7 +35,7 @@ func TestLeaseIsRenewed(t *testing.T) {
 	f := newFixture(t, standin.Options{MaxLease: 4 * time.Second}).create()
 	f.server.Inject(standin.Fault{Kind: standin.Unavailable, On: "/timeout", Count: 2})
 	first := f.server.VMs()[0]
-	f.eventually(func() bool { return time.Since(first.EndAt) > time.Second })
+	testkit.Eventually(t, "the first lease is over", func() bool { return time.Since(first.EndAt) > time.Second })
 	f.Equal(f.status(), sandbox.Running)
 	f.Equal(f.server.VMs()[0].StartedAt, first.StartedAt) // it never paused
 	f.True(!f.isExpiring())                               // a short lease is not the plan's limit
@@ -48,7 +49,7 @@ func TestDeadHoldersWorkIsPausedAndThenRecovered(t *testing.T) {
 	f.create().start(f.ctx, shell(`(setsid sh -c "$1" &); sleep 300`, heartbeat)).printed("ready")
 	// Like a killed process, the holder stops renewing and says nothing to the VM.
 	f.box.(*box).release(errors.New("killed"))
-	f.eventually(func() bool { return f.state() == standin.Paused })
+	testkit.Eventually(t, "the VM pauses", func() bool { return f.state() == standin.Paused })
 
 	f.reopen()
 	f.Equal(f.status(), sandbox.Paused)
@@ -60,7 +61,7 @@ func TestDeadHoldersWorkIsPausedAndThenRecovered(t *testing.T) {
 	f.sh(stillness)
 	f.Equal(f.state(), standin.Running)
 	end := f.server.VMs()[0].EndAt
-	f.eventually(func() bool { return f.server.VMs()[0].EndAt.After(end) || f.state() != standin.Running })
+	testkit.Eventually(t, "the lease is renewed", func() bool { return f.server.VMs()[0].EndAt.After(end) || f.state() != standin.Running })
 	f.Equal(f.state(), standin.Running)
 }
 
@@ -121,21 +122,21 @@ func TestExpiringComesBeforeThePlansLimit(t *testing.T) {
 	f := newFixture(t, standin.Options{MaxLease: 7 * time.Second, PlanLimit: 8 * time.Second})
 	f.reconfigure(func(c *Config) { c.Timeout = time.Hour })
 	f.create()
-	f.eventually(f.isExpiring)
+	testkit.Eventually(t, "the sandbox expires", f.isExpiring)
 	f.Equal(f.state(), standin.Running)
 	f.True(strings.Contains(f.notices.String(), "plan's limit"))
 	f.Equal(strings.Count(f.notices.String(), "\n"), 1)
 
 	// Collecting that overruns the limit still succeeds.
-	f.eventually(func() bool { return f.state() == standin.Paused })
+	testkit.Eventually(t, "the VM pauses", func() bool { return f.state() == standin.Paused })
 	f.Equal(f.sh("echo collected"), "collected\n")
 }
 
 func TestExpiringComesBeforeTheConfiguredTimeout(t *testing.T) {
 	f := newFixture(t, standin.Options{})
 	f.reconfigure(func(c *Config) { c.Timeout = 2 * time.Second })
-	f.eventually(f.create().isExpiring)
-	f.eventually(func() bool { return strings.Contains(f.notices.String(), "provider's timeout is near") })
+	testkit.Eventually(t, "the sandbox expires", f.create().isExpiring)
+	testkit.Eventually(t, "the timeout is announced", func() bool { return strings.Contains(f.notices.String(), "provider's timeout is near") })
 }
 
 func TestMetricsArithmetic(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func start(t *testing.T, config Config) sandbox.Sandbox {
@@ -32,7 +32,7 @@ func sh(t *testing.T, box sandbox.Sandbox, script string) string {
 }
 
 func TestConfinement(t *testing.T) {
-	testenv.Require(t, "unshare")
+	testkit.Require(t, "unshare")
 	for name, config := range engines(t) {
 		t.Run(name, func(t *testing.T) {
 			is, box := is.New(t), start(t, config)

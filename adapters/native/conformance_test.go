@@ -10,6 +10,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func init() { sandboxtest.Hold(faultyConfig.provider) }
@@ -17,7 +18,7 @@ func init() { sandboxtest.Hold(faultyConfig.provider) }
 // engines returns a configuration for each real engine that this system has.
 func engines(t *testing.T) map[string]Config {
 	t.Helper()
-	testenv.Require(t, "bash", "curl", "node", "rg")
+	testkit.Require(t, "bash", "curl", "node", "rg")
 	base := Config{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}, StateDir: t.TempDir(), Executable: testenv.Guest(t)}
 	configs := map[string]Config{}
 	for name, pkg := range map[string]string{"srt": "@anthropic-ai/sandbox-runtime", "srt-next": "srt-next"} {
@@ -26,7 +27,7 @@ func engines(t *testing.T) map[string]Config {
 		configs[name] = config
 	}
 	if runtime.GOOS == "linux" {
-		testenv.Require(t, "bwrap", "socat")
+		testkit.Require(t, "bwrap", "socat")
 		configs["bwrap"] = base
 	}
 	return configs

@@ -15,8 +15,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// patience only ends a test that would otherwise hang; nothing is timed by it.
-const patience = 2 * time.Minute
+// hangLimit only ends a test that would otherwise hang; nothing is timed by it.
+const hangLimit = 2 * time.Minute
 
 // fixture is one test's provider and sandbox. A test may edit spec until its
 // first command, which creates the sandbox.
@@ -31,7 +31,7 @@ type fixture struct {
 }
 
 func newFixture(t *testing.T, h Harness) *fixture {
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hangLimit)
 	t.Cleanup(cancel)
 	f := &fixture{T: t, ctx: ctx, harness: h, provider: h.New(t), gateway: &gateway{}}
 	f.spec = sandbox.Spec{
@@ -44,16 +44,6 @@ func newFixture(t *testing.T, h Harness) *fixture {
 
 func (f *fixture) claims(capability policy.Capability) bool {
 	return f.provider.Capabilities().Has(capability)
-}
-
-// eventually waits for what a provider does by itself. Like patience, its limit only ends a test that would hang.
-func (f *fixture) eventually(what string, holds func() bool) {
-	f.Helper()
-	for limit := time.Now().Add(patience / 3); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(limit) {
-			f.Fatalf("it never happened that %s", what)
-		}
-	}
 }
 
 func (f *fixture) must(err error) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // holderVariable carries a holderJob to the test binary that is started as a holder.
@@ -47,7 +48,7 @@ func Hold[C any](newProvider func(config C) sandbox.Provider) {
 }
 
 func (job holderJob[C]) hold(provider sandbox.Provider) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), hangLimit)
 	defer cancel()
 	closed := &gateway{}
 	closed.network.Store(&policy.Network{})
@@ -138,10 +139,10 @@ func checkHolderDeath(f *fixture) {
 	h := f.startHolder(`echo work >kept; `+script+awaitHeartbeat+`; echo ready; sleep 300`, 0)
 	equal(f, "state while the holder lives", f.stateOfRun(), sandbox.Running)
 	h.kill()
-	f.eventually("the sandbox stops after its holder's death", func() bool { return f.stateOfRun() != sandbox.Running })
+	testkit.Eventually(f, "the sandbox stops after its holder's death", func() bool { return f.stateOfRun() != sandbox.Running })
 
 	if f.claims(policy.CapLocalFiles) {
-		f.eventually("the command ends after its holder's death", func() bool {
+		testkit.Eventually(f, "the command ends after its holder's death", func() bool {
 			before := f.onHost(f.spec.Files.Workspace, "beat")
 			time.Sleep(500 * time.Millisecond)
 			return f.onHost(f.spec.Files.Workspace, "beat") == before

@@ -6,36 +6,19 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // guestVariable hands a built guest to a rerun, whose user cannot build one.
 const guestVariable = "PARALLEL_CC_TEST_GUEST"
-
-// Missing skips the test for want of something, except in CI, where it fails.
-func Missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s is missing; scripts/test installs it", what)
-	}
-	t.Skipf("%s is missing; scripts/test installs it", what)
-}
-
-// Require makes sure that each program is on PATH.
-func Require(t testing.TB, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil {
-			Missing(t, program)
-		}
-	}
-}
 
 // Tool returns the path of a file among the npm packages that scripts/test installs.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", name)
 	if _, err := os.Stat(path); err != nil {
-		Missing(t, name)
+		testkit.Missing(t, name)
 	}
 	return path
 }

@@ -2,7 +2,6 @@ package standin_test
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/standintest"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -23,7 +23,7 @@ func TestOfficialSDKAgrees(t *testing.T) {
 	standintest.NeedLinux(t, "node")
 	sdk := filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", "e2b")
 	if _, err := os.Stat(sdk); err != nil {
-		standintest.Need(t, fmt.Errorf("PARALLEL_CC_TEST_TOOLS has no e2b package: %w", err))
+		testkit.Missing(t, "the e2b package in PARALLEL_CC_TEST_TOOLS")
 	}
 	server := standintest.Start(t, standin.Options{})
 

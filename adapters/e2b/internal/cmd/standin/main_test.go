@@ -17,6 +17,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/standintest"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -66,9 +67,7 @@ func TestServesUntilItsInputCloses(t *testing.T) {
 		beats, _ := os.ReadFile(filepath.Join(dir, box.Info().ID, "home", "beat"))
 		return len(beats)
 	}
-	for size() == 0 {
-		time.Sleep(5 * time.Millisecond)
-	}
+	testkit.Eventually(t, "the command has written", func() bool { return size() > 0 })
 	is.NoErr(box.(sandbox.Pauser).Pause(t.Context()))
 	post("pause")
 	before := size()

@@ -13,12 +13,12 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/matryer/is"
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/daemon"
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin/standintest"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // client checks the bytes on the wire against what the real daemon was seen to send.
@@ -100,12 +100,6 @@ func (s stream) next() string {
 	return fmt.Sprintf("%d %s", envelope[0], message)
 }
 
-func (c *client) await(name string) {
-	for _, err := os.Stat(filepath.Join(c.home, name)); err != nil; _, err = os.Stat(filepath.Join(c.home, name)) {
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
 const (
 	succeeded = `0 {"event":{"end":{"exited":true,"status":"exit status 0"}}}`
 	killed    = `0 {"event":{"end":{"exitCode":-1,"status":"signal: killed","error":"signal: killed"}}}`
@@ -152,7 +146,10 @@ func TestOutputWithNobodyAttachedIsLost(t *testing.T) {
 	p, s := c.start("read x; yes | head -c 1000000; head -c 1000000 /dev/zero; touch written; cat", `,"tag":"mine"`)
 	c.NoErr(s.Close())
 	c.Equal(c.rpc("SendInput", `{"process":{"tag":"mine"},"input":{"stdin":"Cg=="}}`), "200 {}")
-	c.await("written")
+	testkit.Eventually(t, "the process has written", func() bool {
+		_, err := os.Stat(filepath.Join(c.home, "written"))
+		return err == nil
+	})
 	c.True(strings.Contains(c.rpc("List", "{}"), `"tag":"mine"`))
 
 	s = c.stream("Connect", envelop("{"+p+"}"))

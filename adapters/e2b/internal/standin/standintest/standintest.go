@@ -2,12 +2,11 @@
 package standintest
 
 import (
-	"os"
-	"os/exec"
 	"runtime"
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/adapters/e2b/internal/standin"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // Key is the made-up API key that the stand-in accepts.
@@ -32,18 +31,5 @@ func NeedLinux(tb testing.TB, programs ...string) {
 	if runtime.GOOS != "linux" {
 		tb.Skip("the stand-in needs Linux")
 	}
-	for _, program := range programs {
-		_, err := exec.LookPath(program)
-		Need(tb, err)
-	}
-}
-
-// Need skips a test over a missing tool, except in CI, where it fails.
-func Need(tb testing.TB, missing error) {
-	tb.Helper()
-	if missing != nil && os.Getenv("CI") == "true" {
-		tb.Fatal(missing)
-	} else if missing != nil {
-		tb.Skip(missing)
-	}
+	testkit.Require(tb, programs...)
 }

@@ -1,0 +1,47 @@
+// Package testkit has the helpers that the tests of every module share.
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+)
+
+const (
+	// waitLimit only ends a test that would otherwise hang. It is far too long to say anything about speed.
+	waitLimit    = time.Minute
+	pollInterval = 10 * time.Millisecond
+)
+
+// Missing ends a test that needs something this machine lacks. The test is
+// skipped, except under CI=true, where it fails so that no test goes unrun unnoticed.
+func Missing(tb testing.TB, what string) {
+	tb.Helper()
+	end := tb.Skipf
+	if os.Getenv("CI") == "true" {
+		end = tb.Fatalf
+	}
+	end("%s is missing; CONTRIBUTING.md says what the tests need", what)
+}
+
+// Require calls Missing unless each program is on PATH.
+func Require(tb testing.TB, programs ...string) {
+	tb.Helper()
+	for _, program := range programs {
+		if _, err := exec.LookPath(program); err != nil {
+			Missing(tb, program)
+		}
+	}
+}
+
+// Eventually calls holds until it returns true, and fails the test if it has not
+// after a minute. what completes "it never happened that ...".
+func Eventually(tb testing.TB, what string, holds func() bool) {
+	tb.Helper()
+	for deadline := time.Now().Add(waitLimit); !holds(); time.Sleep(pollInterval) {
+		if time.Now().After(deadline) {
+			tb.Fatalf("it never happened that %s", what)
+		}
+	}
+}
