@@ -63,6 +63,10 @@ func (e commandEnd) ending() ending {
 		return ending{status: Cancelled, code: e.signal.ExitCode()}
 	case e.signal != 0:
 		return ending{status: Cancelled, code: code}
+	case e.result.OutOfProcesses:
+		return ending{Failed, code, advice.New("the command failed after reaching the limit on processes and threads", "Raise the limit with --processes.")}
+	case e.result.OutOfTempSpace:
+		return ending{Failed, code, advice.New("the command failed with no room left for temporary files in /tmp, HOME or /dev/shm", "Raise the limit with --tmp-size.")}
 	default:
 		return ending{Failed, max(code, 1), e.rejected}
 	}

@@ -60,6 +60,8 @@ func TestHowAJobEnds(t *testing.T) {
 	}{
 		"its own status":    {world: &world{command: exits(sandbox.Result{ExitCode: 42})}, code: 42},
 		"out of memory":     {world: &world{command: exits(sandbox.Result{ExitCode: 137, OutOfMemory: true})}, code: 137, problem: "memory"},
+		"out of processes":  {world: &world{command: exits(sandbox.Result{ExitCode: 2, OutOfProcesses: true})}, code: 2, problem: "processes"},
+		"out of room":       {world: &world{command: exits(sandbox.Result{ExitCode: 1, OutOfTempSpace: true})}, code: 1, problem: "temporary"},
 		"judged a failure":  {world: &world{}, judge: refusal, code: 1, problem: "turn limit"},
 		"the sandbox fails": {world: &world{failing: []string{"local.job"}}, code: ExitFailure, problem: "injected"},
 		"no record":         {world: &world{failing: []string{"save"}}, code: ExitFailure, problem: "record"},

@@ -69,6 +69,9 @@ type Result struct {
 	ExitCode int
 	// OutOfMemory is true when the command was killed for using too much memory.
 	OutOfMemory bool
+	// OutOfProcesses and OutOfTempSpace are true when the command failed and is
+	// known to have met the limit on processes, or on temporary files.
+	OutOfProcesses, OutOfTempSpace bool
 	// TimedOut is true when the command was still running at Command.Timeout.
 	TimedOut bool
 }

@@ -88,6 +88,12 @@ func (inv *invocation) exec(c *cli.Context) error {
 	if result.OutOfMemory {
 		inv.console.Warn("the command was killed for using too much memory; create the sandbox with a higher --memory")
 	}
+	if result.OutOfProcesses {
+		inv.console.Warn("the command reached the limit on processes and threads; create the sandbox with a higher --processes")
+	}
+	if result.OutOfTempSpace {
+		inv.console.Warn("there is no room left for temporary files; remove some, or create the sandbox with a higher --tmp-size")
+	}
 	if err := inv.report(outcome{Success: result.ExitCode == 0, ID: folder.ID, ExitCode: &result.ExitCode}, ""); err != nil {
 		return err
 	}
