@@ -76,6 +76,10 @@ func TestOrder(t *testing.T) {
 		"a b cloud": {First: Auto},
 		"cloud a":   {First: Auto, Chain: []string{"cloud", "a"}, OptIn: []string{"cloud"}},
 		"b":         {First: "b"},
+		"b a cloud": {Ahead: "b"},
+		"a cloud":   {Chain: []string{"cloud", "a"}, Ahead: "a"},
+		"a":         {Chain: []string{"a"}, Ahead: "b"},
+		"cloud b":   {First: "cloud", Chain: []string{"b"}, Ahead: "b"},
 		"b a":       {First: "b", Chain: []string{"b", "a", "a"}},
 	} {
 		if got, err := r.Order(pref); strings.Join(got, " ") != want || err != nil {

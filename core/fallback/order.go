@@ -14,6 +14,8 @@ type Preference struct {
 	// OptIn lists the providers that Auto passes over, because the user has not
 	// agreed to send files to them.
 	OptIn []string
+	// Ahead names a provider that Auto tries first, if it would try it at all.
+	Ahead string
 }
 
 // Order returns the providers to try, each once. It refuses an unknown name
@@ -25,6 +27,9 @@ func (r *Registry) Order(pref Preference) ([]string, error) {
 		names = append([]string{pref.First}, pref.Chain...)
 	case len(pref.Chain) == 0:
 		names = slices.DeleteFunc(r.Names(), func(name string) bool { return slices.Contains(pref.OptIn, name) })
+	}
+	if (pref.First == "" || pref.First == Auto) && slices.Contains(names, pref.Ahead) {
+		names = append([]string{pref.Ahead}, names...)
 	}
 	var order []string
 	for _, name := range names {
