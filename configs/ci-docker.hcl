@@ -16,8 +16,10 @@ environment {
 }
 
 limits {
-  memory = "4g"
-  cpus   = 2
+  memory    = "4g"
+  cpus      = 2
+  processes = 1024
+  tmp_size  = "8g"
 }
 
 agent {

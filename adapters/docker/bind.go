@@ -16,6 +16,8 @@ type bind struct {
 	isDir          bool
 	// ours marks a source in the sandbox's own folder. In any other, nothing may be created.
 	ours bool
+	// tmpfsBytes, if set, puts an empty tmpfs of that size at the target, in place of the source.
+	tmpfsBytes int64
 }
 
 type binds []bind
@@ -31,7 +33,9 @@ func inside(hostPath string) string {
 }
 
 // below reports whether a path in the container lies strictly under dir.
-func below(target, dir string) bool { return strings.HasPrefix(target, dir+"/") }
+func below(target, dir string) bool {
+	return len(target) > len(dir) && target[len(dir)] == '/' && strings.HasPrefix(target, dir)
+}
 
 func (all binds) at(target string) bool {
 	for _, b := range all {

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -40,16 +41,25 @@ func (b *box) Info() sandbox.Info { return b.info }
 
 func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
 	began := time.Now()
-	var killsBefore int
+	// The cgroup counts a kill before the process dies. The engine's events and flags come later, or never.
+	files := cgroupFiles(ctx, b.Tether)
+	var before cgroup.Events
 	if b.used.Swap(true) {
-		killsBefore = b.memoryKills(ctx)
+		before = files.Events()
 	}
 	result, err := b.Tether.Exec(ctx, cmd)
 	if errors.Is(err, tether.ErrLost) {
 		return b.explainLoss(ctx, began, err)
 	}
-	result.OutOfMemory = result.ExitCode == sandbox.SIGKILL.ExitCode() && b.memoryKills(ctx) > killsBefore
-	return result, err
+	return files.Explain(result, before), err
+}
+
+func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
+	metrics, err := b.instance.Metrics(ctx)
+	if err == nil {
+		metrics.TempBytes = b.TempBytes(ctx)
+	}
+	return metrics, err
 }
 
 // explainLoss finds out why the link ended under a command.

@@ -28,7 +28,7 @@ func (l *launch) furnish(ctx context.Context) error {
 	if state, err := filepath.EvalSymlinks(l.config.StateDir); err == nil {
 		files.Hidden = append(slices.Clone(files.Hidden), state)
 	}
-	l.view = newView(files, l.folder, l.cover())
+	l.view = newView(files, l.folder, l.cover(), l.mountsLate)
 
 	temp := "/tmp"
 	if l.view.binds.at(temp) {
@@ -39,8 +39,12 @@ func (l *launch) furnish(ctx context.Context) error {
 		KeepEnv: true, SharedLoopback: l.config.Network == networkHost,
 	}
 	own := binds{
-		{source: l.folder.path("home"), target: homePath, isDir: true, ours: true},
-		{source: l.folder.path("tmp"), target: temp, isDir: true, ours: true},
+		{source: l.folder.path("home"), target: homePath, isDir: true, ours: true, tmpfsBytes: l.tmpfsBytes()},
+		{source: l.folder.path("tmp"), target: temp, isDir: true, ours: true, tmpfsBytes: l.tmpfsBytes()},
+	}
+	l.layout.Limits = l.guestLimits(own)
+	if l.view.late.Len() > 0 {
+		own = append(own, bind{source: l.view.cover, target: coverPath, readOnly: true})
 	}
 	if dir := l.spec.Cache.Dir; dir != "" {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -71,7 +75,7 @@ func (l *launch) furnish(ctx context.Context) error {
 // git would commit as emptied. A socket cannot even be opened, but no virtual
 // machine shares one; there the engine's own null device serves.
 func (l *launch) cover() string {
-	if socket := l.folder.path("hidden"); !l.engine.isDesktop() && makeSocket(socket) == nil {
+	if socket := l.folder.path("hidden"); !l.engine.isDesktop() && (exists(socket) || makeSocket(socket) == nil) {
 		return socket
 	}
 	return "/dev/null"
@@ -145,10 +149,9 @@ func (l *launch) containerConfig() *container.Config {
 	return config
 }
 
-func (l *launch) hostConfig() *container.HostConfig {
+// confinedHostConfig is what all our containers that run have in common.
+func (l *launch) confinedHostConfig() *container.HostConfig {
 	config := &container.HostConfig{
-		NetworkMode:    container.NetworkMode(l.config.Network),
-		Resources:      l.resources,
 		AutoRemove:     true,
 		ReadonlyRootfs: true,
 		CapDrop:        []string{"ALL"},
@@ -158,6 +161,21 @@ func (l *launch) hostConfig() *container.HostConfig {
 		// A log would keep every byte that passes, on the engine's disk.
 		LogConfig: container.LogConfig{Type: "none"},
 	}
+	if l.engine.has("userns") {
+		// A remapped uid could not write to the workspace.
+		config.UsernsMode = "host"
+	}
+	if l.engine.has("selinux") {
+		// The other way is to relabel the user's files for good.
+		config.SecurityOpt = append(config.SecurityOpt, "label=disable")
+	}
+	return config
+}
+
+func (l *launch) hostConfig() *container.HostConfig {
+	config := l.confinedHostConfig()
+	config.NetworkMode, config.Resources = container.NetworkMode(l.config.Network), l.resources
+	config.ShmSize, config.Tmpfs = l.spec.Policy.Limits.TempBytes, map[string]string{}
 	if l.user.uid == 0 {
 		// On the host, root may work in a folder of any owner.
 		config.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER"}
@@ -168,17 +186,14 @@ func (l *launch) hostConfig() *container.HostConfig {
 	if l.config.Network != networkHost {
 		config.Sysctls = map[string]string{"net.ipv4.ip_unprivileged_port_start": "0"}
 	}
-	if l.engine.has("userns") {
-		// A remapped uid could not write to the workspace.
-		config.UsernsMode = "host"
-	}
-	if l.engine.has("selinux") {
-		// The other way is to relabel the user's files for good.
-		config.SecurityOpt = append(config.SecurityOpt, "label=disable")
-	}
 
 	shallow := !l.engine.protectsSubmounts()
 	for _, b := range l.view.binds {
+		if b.tmpfsBytes != 0 {
+			// The engine's default is noexec, under which `go test` and many installers fail.
+			config.Tmpfs[b.target] = fmt.Sprintf("exec,size=%d,mode=755,uid=%d,gid=%d", b.tmpfsBytes, l.user.uid, l.user.gid)
+			continue
+		}
 		config.Mounts = append(config.Mounts, mount.Mount{
 			Type: mount.TypeBind, Source: b.source, Target: b.target, ReadOnly: b.readOnly,
 			BindOptions: &mount.BindOptions{NonRecursive: b.readOnly && shallow},

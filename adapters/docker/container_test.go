@@ -140,8 +140,8 @@ func TestGuestKilledForMemory(t *testing.T) {
 	is, r := is.New(t), newRig(t)
 	spec := newSpec(tempDir(t))
 	spec.Policy.Limits.MemoryBytes = 32 << 20
-	// Shared memory belongs to no process, so the kernel picks the largest: the guest.
-	result, err := r.create(spec).Exec(t.Context(), sandbox.Command{Argv: []string{"dd", "if=/dev/zero", "of=/dev/shm/fill", "bs=4k"}})
+	// Shared memory belongs to no process, so with the command's score lowered the kernel picks the guest.
+	result, err := r.create(spec).Exec(t.Context(), shell(`echo 0 >/proc/self/oom_score_adj; exec dd if=/dev/zero of=/dev/shm/fill bs=4k`))
 	is.NoErr(err)
 	is.Equal(result, sandbox.Result{ExitCode: 137, OutOfMemory: true})
 }

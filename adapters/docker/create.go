@@ -29,6 +29,8 @@ type launch struct {
 	resources container.Resources
 	// whyNotGuest is empty when this program serves as the guest.
 	whyNotGuest string
+	// mountsLate lets mountLate take over a long list of mounts.
+	mountsLate bool
 
 	view   *view
 	layout tether.Layout
@@ -57,7 +59,11 @@ func (p *Provider) createOn(ctx context.Context, e *engine, spec sandbox.Spec) (
 		return nil, err
 	}
 	swept := p.sweepAside(ctx, e)
-	if err := l.start(ctx); err != nil {
+	err := l.start(ctx)
+	if _, failed := errors.AsType[mounterError](err); failed {
+		err = l.restartWithEngineMounts(ctx, err)
+	}
+	if err != nil {
 		l.undo(ctx, err)
 		return nil, err
 	}
@@ -83,6 +89,8 @@ func (p *Provider) prepare(ctx context.Context, l *launch) (err error) {
 	if l.engine.isDesktop() {
 		l.whyNotGuest = cmp.Or(l.whyNotGuest, "Docker Desktop keeps containers in a virtual machine")
 	}
+	// An image's own guest is not trusted with the privileges that mounting takes.
+	l.mountsLate = l.whyNotGuest == ""
 	l.claim, err = l.folder.claim()
 	return err
 }
@@ -94,7 +102,7 @@ func (l *launch) start(ctx context.Context) error {
 	if err := l.createContainer(ctx, l.containerConfig(), l.hostConfig()); err != nil {
 		return l.explain(err)
 	}
-	return l.engine.call(ctx, func(ctx context.Context) error {
+	err := l.engine.call(ctx, func(ctx context.Context) error {
 		if err := l.run(ctx); err != nil {
 			return l.explain(err)
 		}
@@ -111,24 +119,48 @@ func (l *launch) start(ctx context.Context) error {
 			return err
 		}
 		defer context.AfterFunc(ctx, func() { _ = l.stream.Close() })()
+		if err := l.verifyLimits(ctx); err != nil {
+			return err
+		}
 		return l.view.verify(ctx, l.tether)
 	})
+	if err != nil {
+		return err
+	}
+	return l.mountLate(ctx)
 }
 
-// createContainer outlasts ctx: the engine would finish the job anyway, and
-// only its answer tells what there is to remove.
-func (l *launch) createContainer(ctx context.Context, config *container.Config, host *container.HostConfig) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+// restartWithEngineMounts replaces a sandbox whose late mounts failed with one that has none.
+func (l *launch) restartWithEngineMounts(ctx context.Context, failure error) error {
+	l.spec.Notify(fmt.Sprintf("Docker itself must make the %d mounts of the path rules, which is slow: %v", l.view.late.Len(), failure))
+	l.disconnect()
+	if err := l.engine.remove(ctx, l.id); err != nil {
+		return err
 	}
-	return l.engine.call(context.WithoutCancel(ctx), func(ctx context.Context) error {
-		created, err := l.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: containerName(l.spec.Run), Config: config, HostConfig: host})
-		l.id = created.ID
+	l.mountsLate = false
+	return l.start(ctx)
+}
+
+func (l *launch) createContainer(ctx context.Context, config *container.Config, host *container.HostConfig) (err error) {
+	l.id, err = l.createNamed(ctx, containerName(l.spec.Run), config, host)
+	return err
+}
+
+// createNamed outlasts ctx: the engine would finish the job anyway, and
+// only its answer tells what there is to remove.
+func (l *launch) createNamed(ctx context.Context, name string, config *container.Config, host *container.HostConfig) (id string, err error) {
+	if ctx.Err() != nil {
+		return "", context.Cause(ctx)
+	}
+	err = l.engine.call(context.WithoutCancel(ctx), func(ctx context.Context) error {
+		created, err := l.engine.ContainerCreate(ctx, client.ContainerCreateOptions{Name: name, Config: config, HostConfig: host})
+		id = created.ID
 		for _, warning := range created.Warnings {
 			l.config.Log.Debug("the Docker engine warns", "warning", warning)
 		}
 		return err
 	})
+	return id, err
 }
 
 // run attaches first, so that the container never runs without its lifeline.
@@ -154,13 +186,17 @@ func (l *launch) explain(err error) error {
 	}
 }
 
-func (l *launch) undo(ctx context.Context, failure error) {
+func (l *launch) disconnect() {
 	if l.tether != nil {
 		_ = l.tether.Close()
 	}
 	if l.stream != nil {
 		_ = l.stream.Close()
 	}
+}
+
+func (l *launch) undo(ctx context.Context, failure error) {
+	l.disconnect()
 	if errors.Is(failure, errSilent) {
 		// Asking again would double the wait. A later sweep finds the container.
 		l.id = ""

@@ -97,6 +97,9 @@ func New(config Config) *Provider {
 // Guest serves as a container's guest if that is what args, the whole of
 // os.Args, ask for. main calls it before anything else.
 func Guest(args []string) (exit int, ok bool) {
+	if guest.Invoked(args, guest.MountInSandboxArg) {
+		return guest.MountInSandbox(), true
+	}
 	if !guest.Invoked(args, guest.StreamArg) {
 		return 0, false
 	}
@@ -112,6 +115,7 @@ func (p *Provider) Capabilities() policy.Capabilities {
 	caps := policy.Capabilities{
 		policy.CapSecrets, policy.CapPortRules, policy.CapPrivateAddresses,
 		policy.CapOutsideGrants, policy.CapLimits, policy.CapLocalFiles, policy.CapProcessIsolation, policy.CapTimeout,
+		policy.CapProcessLimit, policy.CapTempLimit,
 	}
 	shared := p.config.Network == networkHost
 	if !shared {

@@ -139,7 +139,7 @@ func TestViewWhereTheHostHasItsOwnWorkspaceFolder(t *testing.T) {
 		t.Skip("no Windows path is /workspace")
 	}
 	is := is.New(t)
-	v := newView(sandbox.Files{Workspace: "/workspace/linked", Writable: []string{"/workspace/main/.git"}}, "", "")
+	v := newView(sandbox.Files{Workspace: "/workspace/linked", Writable: []string{"/workspace/main/.git"}}, "", "", false)
 	is.Equal(v.workspace, "/workspace/linked")
 	is.True(!slices.ContainsFunc(v.binds, func(b bind) bool { return b.source != b.target }))
 }

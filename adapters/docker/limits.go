@@ -2,28 +2,30 @@ package docker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/docker/go-units"
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 
+	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
 const (
-	// maxProcesses counts threads too. It stops a fork loop, and no real build.
-	maxProcesses = 4096
 	// The least that an engine accepts.
 	minMemory = 6 << 20
 	minCPUs   = 0.01
 )
 
+const cgroupHint = "Turn on that cgroup controller (a rootless engine needs cgroup v2, with it delegated to the user), or drop the limit."
+
 // resources meets the policy's demands or refuses them. The provider's own
 // settings are no demands, so they shrink to what the engine has.
 func (c Config) resources(demand policy.Limits, engine system.Info) (container.Resources, error) {
-	const cgroupHint = "Turn on that cgroup controller (for a rootless engine, delegate it to the user), or drop the limit."
 	memory, cpus := cmp.Or(demand.MemoryBytes, c.MemoryBytes), cmp.Or(demand.CPUs, c.CPUs)
 	var limits container.Resources
 	switch {
@@ -35,6 +37,8 @@ func (c Config) resources(demand policy.Limits, engine system.Info) (container.R
 		return limits, advice.New("this Docker engine cannot limit memory", cgroupHint)
 	case demand.CPUs != 0 && !engine.CPUCfsQuota:
 		return limits, advice.New("this Docker engine cannot limit CPU time", cgroupHint)
+	case demand.Processes != 0 && !engine.PidsLimit:
+		return limits, advice.New("this Docker engine cannot limit processes", cgroupHint)
 	case demand.CPUs > float64(engine.NCPU):
 		return limits, advice.New(fmt.Sprintf("%g CPUs were asked for, and the Docker engine has %d", demand.CPUs, engine.NCPU),
 			"Ask for fewer, or give the engine more.")
@@ -51,7 +55,47 @@ func (c Config) resources(demand policy.Limits, engine system.Info) (container.R
 		limits.NanoCPUs = int64(min(cpus, float64(engine.NCPU)) * 1e9)
 	}
 	if engine.PidsLimit {
-		limits.PidsLimit = new(int64(maxProcesses))
+		limits.PidsLimit = new(int64(tether.ProcessLimit(demand)))
 	}
 	return limits, nil
+}
+
+// tmpfsBytes is the size of the tmpfs that HOME and TMPDIR each get, or zero if
+// they stay on disk, where the guest measures them. Only a tmpfs stops a write
+// exactly at the limit, but its files take the container's memory.
+func (l *launch) tmpfsBytes() int64 {
+	if size := l.spec.Policy.Limits.TempBytes; size <= cmp.Or(l.resources.Memory, l.engine.info.MemTotal)/4 {
+		return size
+	}
+	return 0
+}
+
+// guestLimits is what the guest must hold commands to, given the binds of HOME and TMPDIR.
+func (l *launch) guestLimits(scratch binds) wire.Limits {
+	var dirs []wire.TempDir
+	for _, b := range scratch {
+		dirs = append(dirs, wire.TempDir{Path: wire.Text(b.target), InMemory: b.tmpfsBytes != 0})
+	}
+	// Where the host's own is open to the sandbox, others fill it too.
+	if !l.view.binds.at("/dev/shm") && !l.view.binds.at("/dev") {
+		dirs = append(dirs, wire.TempDir{Path: wire.Text("/dev/shm"), InMemory: true})
+	}
+	limits := tether.Limits(l.spec.Policy.Limits, tether.DefaultDiskTempBytes, dirs...)
+	if l.resources.PidsLimit == nil {
+		limits.ProcessLimiter = wire.ByCounting
+	}
+	return limits
+}
+
+// verifyLimits reads the policy's demands back from inside. Some engines, such
+// as rootless Podman on cgroup v1, accept a limit and do not apply it.
+func (l *launch) verifyLimits(ctx context.Context) error {
+	want := l.spec.Policy.Limits
+	if want.Processes != 0 {
+		want.Processes = tether.ProcessLimit(want)
+	}
+	if err := cgroupFiles(ctx, l.tether).Check(want); err != nil {
+		return advice.Wrap(err, "this Docker engine accepts a limit that it does not enforce", cgroupHint)
+	}
+	return nil
 }

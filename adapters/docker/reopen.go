@@ -2,6 +2,7 @@ package docker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	cerrdefs "github.com/containerd/errdefs"
@@ -24,7 +25,7 @@ func (p *Provider) Reopen(ctx context.Context, run sandbox.RunID) (sandbox.Sandb
 		return nil, err
 	}
 	defer e.Close()
-	r := reopened{instance: instance{engine: e, folder: f}}
+	r := reopened{instance: instance{engine: e, folder: f}, run: run}
 	found, err := e.inspect(ctx, containerName(run))
 	switch {
 	case err != nil:
@@ -55,6 +56,7 @@ func (e *engine) inspect(ctx context.Context, id string) (container.InspectRespo
 type reopened struct {
 	tether.Absent
 	instance
+	run sandbox.RunID
 }
 
 func (r reopened) Info() sandbox.Info { return sandbox.Info{ID: r.shortID()} }
@@ -74,4 +76,8 @@ func (r reopened) Status(ctx context.Context) (sandbox.State, error) {
 	}
 }
 
-func (r reopened) Destroy(ctx context.Context) error { return r.release(ctx) }
+func (r reopened) Destroy(ctx context.Context) error {
+	// The holder may have died between creating that container and starting it.
+	err := r.engine.remove(context.WithoutCancel(ctx), mounterName(r.run))
+	return errors.Join(err, r.release(ctx))
+}

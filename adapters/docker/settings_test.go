@@ -40,6 +40,7 @@ func TestDefaultsShrinkAndDemandsDoNot(t *testing.T) {
 	}{
 		{policy.Limits{MemoryBytes: 1 << 30}, bare, "cannot limit memory"},
 		{policy.Limits{CPUs: 1}, bare, "cannot limit CPU"},
+		{policy.Limits{Processes: 50}, bare, "cannot limit processes"},
 		{policy.Limits{CPUs: 2}, small, "engine has 1"},
 		{policy.Limits{MemoryBytes: 4}, large, "below Docker's least"},
 		{policy.Limits{CPUs: -1}, large, "below Docker's least"},

@@ -41,7 +41,7 @@ func (p *Provider) sweep(ctx context.Context, e *engine) error {
 		run := sandbox.RunID(c.Labels[runLabel])
 		f, ok := p.folder(run)
 		// An image committed from a sandbox passes the label on, but not the name.
-		if !ok || !slices.Contains(c.Names, "/"+containerName(run)) {
+		if !ok || !slices.Contains(c.Names, "/"+containerName(run)) && !slices.Contains(c.Names, "/"+mounterName(run)) {
 			continue
 		}
 		// Without its folder, as for another user's run, age is the only evidence.

@@ -17,29 +17,40 @@ const (
 	ownPath       = "/parallel-cc"
 	homePath      = ownPath + "/home"
 	cachePath     = ownPath + "/cache"
+	coverPath     = ownPath + "/cover"
 	pinsPath      = ownPath + "/pins"
 )
 
 // view is what a container sees of the host's files.
 type view struct {
+	// plan is what the engine mounts, and late is what a helper container adds.
 	plan   mounts.Plan
+	late   mounts.Late
 	folder folder
 	// cover is what takes a hidden file's place.
 	cover string
 	binds binds
 	// workspace is where commands start.
 	workspace string
+	// atHostPaths means that each mount appears under its own name.
+	atHostPaths bool
+	// rebased is the host folder that appears as /workspace, if any does.
+	rebased string
 }
 
-func newView(files sandbox.Files, f folder, cover string) *view {
+func newView(files sandbox.Files, f folder, cover string, mountsLate bool) *view {
 	v := &view{plan: mounts.New(files, mounts.Hide), folder: f, cover: cover, workspace: workspacePath}
 	root, home := files.Workspace, inside(files.Workspace)
+	if mountsLate {
+		// addOtherWorktrees must know which worktrees are hidden.
+		v.plan, v.late = v.plan.Split(manyMounts, append(linkedWorktrees(v.plan), root)...)
+	}
 
 	// Grants outside the workspace and git's worktree records name host paths,
 	// so with either, everything appears at its host path as well.
-	atHostPaths := len(worktreeRecords(filepath.Join(root, ".git"))) > 0 ||
+	v.atHostPaths = len(worktreeRecords(filepath.Join(root, ".git"))) > 0 ||
 		slices.ContainsFunc(v.plan.Mounts, func(m mounts.Mount) bool { return !policy.Within(m.Path, root) })
-	if atHostPaths {
+	if v.atHostPaths {
 		for _, m := range v.plan.Mounts {
 			v.add(m, inside(m.Path))
 		}
@@ -52,6 +63,7 @@ func newView(files sandbox.Files, f folder, cover string) *view {
 		// The host has a /workspace of its own.
 		v.workspace = home
 	} else {
+		v.rebased = root
 		v.add(mounts.Mount{Path: root, Access: v.nearest(root).Access, IsDir: true}, workspacePath)
 		for _, m := range v.plan.Mounts {
 			if m.Path != root && policy.Within(m.Path, root) {
@@ -72,6 +84,18 @@ func (v *view) nearest(hostPath string) mounts.Mount {
 		}
 	}
 	return mounts.Mount{Access: mounts.Hide}
+}
+
+// targets returns the paths in the container of a host path that one of the plan's mounts shows.
+func (v *view) targets(hostPath string) []string {
+	var targets []string
+	if v.atHostPaths {
+		targets = append(targets, inside(hostPath))
+	}
+	if policy.Within(hostPath, v.rebased) {
+		targets = append(targets, rebase(hostPath, v.rebased, workspacePath))
+	}
+	return targets
 }
 
 // rebase returns where hostPath appears when its ancestor root is mounted at target.

@@ -41,6 +41,24 @@ func worktreeRecords(gitDir string) []string {
 	return records
 }
 
+// linkedWorktrees returns the .git of each worktree that a writable folder of the plan tracks.
+func linkedWorktrees(plan mounts.Plan) []string {
+	var dotGits []string
+	for _, m := range plan.Mounts {
+		if m.Access != mounts.Write || !m.IsDir {
+			continue
+		}
+		for _, record := range append(worktreeRecords(m.Path), worktreeRecords(filepath.Join(m.Path, ".git"))...) {
+			dotGit := readPointer(filepath.Join(record, "gitdir"))
+			if !filepath.IsAbs(dotGit) {
+				dotGit = filepath.Join(record, dotGit)
+			}
+			dotGits = append(dotGits, filepath.Clean(dotGit))
+		}
+	}
+	return dotGits
+}
+
 // addOtherWorktrees puts a cover where each worktree that the container cannot
 // see has its .git. git takes one without it for deleted, and `git worktree
 // prune` or `git gc` would remove its record, with its index, from the host.

@@ -4,10 +4,12 @@ package native
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -19,6 +21,7 @@ type box struct {
 	folder   folder
 	claim    io.Closer
 	launcher *launcher
+	cgroup   sandboxCgroup
 	started  time.Time
 
 	destroy    sync.Once
@@ -27,9 +30,20 @@ type box struct {
 
 func (b *box) Info() sandbox.Info { return b.info }
 
+func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
+	files := cgroup.Files(b.cgroup.read)
+	before := files.Events()
+	result, err := b.Tether.Exec(ctx, cmd)
+	if errors.Is(err, tether.ErrLost) && files.Events().MemoryKills > before.MemoryKills {
+		// The kernel killed the guest too, as it must where temporary files hold the memory.
+		result, err = sandbox.Result{ExitCode: sandbox.SIGKILL.ExitCode()}, nil
+	}
+	return files.Explain(result, before), err
+}
+
 func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 	metrics := usage(ctx, b.launcher.cmd.Process.Pid)
-	metrics.Uptime = time.Since(b.started)
+	metrics.Uptime, metrics.TempBytes = time.Since(b.started), b.TempBytes(ctx)
 	return metrics, nil
 }
 
@@ -43,7 +57,13 @@ func (b *box) Destroy(context.Context) error {
 		}
 		<-b.Ended()
 		_ = b.claim.Close()
-		b.destroyErr = b.folder.remove()
+		b.destroyErr = b.release()
 	})
 	return b.destroyErr
+}
+
+// release removes what the sandbox has on the host, once its engine has been told to end.
+func (b *box) release() error {
+	defer b.cgroup.stopWatchdog()
+	return b.folder.remove()
 }

@@ -25,12 +25,16 @@ func (p *Provider) findBwrap(writable []string) (string, error) {
 	return program, nil
 }
 
-func (p *Provider) bwrap(v view) (*launcher, error) {
+func (p *Provider) bwrap(v view, m method) (*launcher, error) {
 	program, err := p.findBwrap(v.untrusted)
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.Command(program, append(bwrapArgs(mounts.New(v.files, mounts.Read)), "--", p.config.Executable, guest.SocketArg)...)
+	argv := slices.Concat([]string{program}, m.bwrapArgs(), []string{"--"}, m.latePrefix(p.config.Executable), []string{p.config.Executable, guest.SocketArg})
+	if m.join != "" || m.lateList != "" {
+		argv = append([]string{"/bin/sh", "-c", m.join + `exec "$@" ` + m.lateRedirection(), "sh"}, argv...)
+	}
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = "/", []string{}
 	// A session of its own has no terminal to inject into, and misses the user's Ctrl-C.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
@@ -46,7 +50,7 @@ func kernelSeal() []string {
 	return []string{"--ro-bind", "/proc/sys", "/proc/sys"}
 }
 
-func bwrapArgs(plan mounts.Plan) []string {
+func (m method) bwrapArgs() []string {
 	args := []string{
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try",
 		"--cap-drop", "ALL",
@@ -57,23 +61,24 @@ func bwrapArgs(plan mounts.Plan) []string {
 	}
 	// The mounts that follow cover these. A covered mount point still cannot be
 	// renamed, and unlike a visible one it lets files be moved across it.
-	for _, pin := range slices.Backward(plan.Pins) {
+	for _, pin := range slices.Backward(m.plan.Pins) {
 		args = append(args, "--tmpfs", pin)
 	}
-	args = append(append(args, "--dev", "/dev", "--proc", "/proc"), kernelSeal()...)
-	for _, m := range plan.Mounts {
-		switch {
-		case m.Access == mounts.Write:
-			args = append(args, "--bind", m.Path, m.Path)
-		case m.Access == mounts.Read:
-			args = append(args, "--ro-bind", m.Path, m.Path)
-		case !m.IsDir:
-			args = append(args, "--ro-bind", "/dev/null", m.Path)
-		case m.Path == "/tmp":
-			args = append(args, "--perms", "1777", "--tmpfs", m.Path)
+	args = slices.Concat(args, m.lateOptions(), []string{"--dev", "/dev", "--proc", "/proc"}, m.sharedMemory(), kernelSeal())
+	for _, mount := range m.plan.Mounts {
+		switch path := mount.Path; {
+		case mount.Access == mounts.Write:
+			args = append(args, "--bind", path, path)
+		case mount.Access == mounts.Read:
+			args = append(args, "--ro-bind", path, path)
+		case !mount.IsDir:
+			args = append(args, "--ro-bind", "/dev/null", path)
+		case path == "/tmp":
+			args = append(append(args, m.size()...), "--perms", "1777", "--tmpfs", path)
 		default:
 			// Without write permission a write fails, rather than vanishing with the sandbox.
-			args = append(args, "--perms", "0555", "--tmpfs", m.Path)
+			// The size is for a command that changes the permission.
+			args = append(append(args, m.size()...), "--perms", "0555", "--tmpfs", path)
 		}
 	}
 	return args

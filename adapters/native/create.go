@@ -9,6 +9,8 @@ import (
 	"os"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -24,10 +26,13 @@ func (p *Provider) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandb
 }
 
 func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec) (_ sandbox.Sandbox, err error) {
+	if engine == Srt && spec.Policy.Limits.Processes != 0 {
+		spec.Policy.Limits.Processes += srtProcesses
+	}
 	b := &box{folder: p.folder(spec.Run), started: time.Now()}
 	defer func() {
 		if err != nil {
-			_ = b.folder.remove()
+			_ = b.release()
 		}
 	}()
 	layout, v, err := p.furnish(b.folder, spec)
@@ -36,17 +41,27 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 	}
 	b.info = sandbox.Info{ID: b.folder.id(), Workspace: layout.Workspace, Home: layout.Home}
 
-	if engine == Bwrap {
-		b.launcher, err = p.bwrap(v)
-	} else {
-		b.launcher, err = p.srt(v, spec)
+	if engine == Srt {
+		helpers, err := p.srtHelpers(v.untrusted)
+		if err != nil {
+			return nil, err
+		}
+		v.files.Readable = append(v.files.Readable, helpers...)
 	}
-	if err != nil {
-		return nil, err
+	if p.hasNamespaces() {
+		if b.cgroup, layout.Limits.ProcessLimiter, err = p.limiters().prepare(spec.Policy.Limits, b.folder); err != nil {
+			return nil, err
+		}
 	}
-	p.config.Log.Debug("starting the engine", "command", b.launcher.cmd.Args)
-	if err := b.connect(ctx, spec, layout); err != nil {
+
+	if err := p.start(ctx, engine, b, launch{spec, layout, v}); err != nil {
+		if cgroup.Files(b.cgroup.read).Events().MemoryKills > 0 {
+			return nil, advice.New("the sandbox cannot start within the memory limit", "Raise --memory to 32m or more.")
+		}
 		return nil, p.explain(engine, err)
+	}
+	if err := b.cgroup.verify(); err != nil {
+		return nil, errors.Join(cannotLimit(err), b.Destroy(ctx))
 	}
 	if engine == Srt && p.hasNamespaces() && kernelSeal() != nil {
 		if err := checkSeal(ctx, b); err != nil {
@@ -55,6 +70,64 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 	}
 	return b, nil
 }
+
+// launch is what every attempt to start a sandbox has in common.
+type launch struct {
+	spec   sandbox.Spec
+	layout tether.Layout
+	view   view
+}
+
+// start brings the guest up by the best method that works on this host.
+func (p *Provider) start(ctx context.Context, engine Engine, b *box, l launch) error {
+	whole := mounts.New(l.view.files, mounts.Read)
+	m := method{plan: whole, tmpfsBytes: l.layout.Limits.TempBytes, join: b.cgroup.joinScript()}
+	if !p.hasNamespaces() {
+		return p.attempt(ctx, engine, b, l, m)
+	}
+	if err := m.leaveToGuest(b.folder); err != nil {
+		return err
+	}
+	// To ask bubblewrap costs less than a second start of srt, and more than most starts of its own should pay.
+	if engine == Srt && !p.takesSize(ctx, l.view.untrusted) {
+		m.tmpfsBytes = 0
+	}
+	var lateFailure error
+	for {
+		if err := m.checkLength(lateFailure); err != nil {
+			return err
+		}
+		err := p.attempt(ctx, engine, b, l, m)
+		_, refused := errors.AsType[startError](err)
+		switch {
+		case !refused || errors.Is(err, errNoAnswer):
+			return err
+		case m.tmpfsBytes != 0 && !p.takesSize(ctx, l.view.untrusted):
+			// The guest then measures what the kernel does not bound.
+			m.tmpfsBytes = 0
+		case m.lateList != "":
+			p.config.Log.Debug("leaving all mounts to bubblewrap", "error", err)
+			m.plan, m.lateList, lateFailure = whole, "", err
+		default:
+			return err
+		}
+	}
+}
+
+func (p *Provider) attempt(ctx context.Context, engine Engine, b *box, l launch, m method) (err error) {
+	if engine == Bwrap {
+		b.launcher, err = p.bwrap(l.view, m)
+	} else {
+		b.launcher, err = p.srt(l.view, m, l.spec)
+	}
+	if err != nil {
+		return err
+	}
+	p.config.Log.Debug("starting the engine", "command", b.launcher.cmd.Args)
+	return b.connect(ctx, l.spec, l.layout)
+}
+
+var errNoAnswer = startError{"no answer in " + startTimeout.String()}
 
 // startError is an engine that never brought the guest up, with what it said.
 type startError struct{ detail string }
@@ -79,12 +152,12 @@ func (b *box) connect(ctx context.Context, spec sandbox.Spec, layout tether.Layo
 		return advice.Wrap(err, "cannot record the sandbox", "Make room in the state folder.")
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, startError{"no answer in " + startTimeout.String()})
+	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errNoAnswer)
 	defer cancel()
 	if b.Tether, err = tether.Connect(ctx, link, spec, layout); err == nil {
 		return nil
 	}
-	defer b.claim.Close()
+	defer b.folder.unclaim(b.claim)
 	if !errors.Is(err, tether.ErrNoGuest) {
 		b.launcher.end(0)
 		return err

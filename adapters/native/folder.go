@@ -8,6 +8,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -22,9 +24,24 @@ func (p *Provider) folder(run sandbox.RunID) folder {
 	return folder(filepath.Join(p.config.StateDir, string(run)))
 }
 
-func (f folder) id() string        { return Name + "-" + filepath.Base(string(f)) }
-func (f folder) scratch() string   { return filepath.Join(string(f), "tmp") }
-func (f folder) groupFile() string { return filepath.Join(string(f), "group") }
+func (f folder) id() string         { return Name + "-" + filepath.Base(string(f)) }
+func (f folder) scratch() string    { return filepath.Join(string(f), "tmp") }
+func (f folder) groupFile() string  { return filepath.Join(string(f), "group") }
+func (f folder) mountList() string  { return filepath.Join(string(f), "mounts") }
+func (f folder) cgroupFile() string { return filepath.Join(string(f), "cgroups") }
+
+// recordCgroups lets another process remove them, should the holder and its watchdog both be killed.
+func (f folder) recordCgroups(dirs []string) error {
+	return os.WriteFile(f.cgroupFile(), []byte(strings.Join(dirs, "\n")), 0o600)
+}
+
+func (f folder) cgroups() []string {
+	record, _ := os.ReadFile(f.cgroupFile())
+	// A record that was cut short could name the cgroup above.
+	return slices.DeleteFunc(strings.Split(string(record), "\n"), func(dir string) bool {
+		return !strings.HasPrefix(filepath.Base(dir), cgroupPrefix)
+	})
+}
 
 // claim records the engine's process group, under a lock that lasts until the
 // result is closed or the holder dies.
@@ -43,6 +60,12 @@ func (f folder) claim(group int) (io.Closer, error) {
 	return file, nil
 }
 
+// unclaim undoes claim for an engine that did not start, so that another can.
+func (f folder) unclaim(claim io.Closer) {
+	_ = os.Remove(f.groupFile())
+	_ = claim.Close()
+}
+
 // liveGroup returns the engine's process group while its holder lives. After
 // that the engine stops by itself, and the number may be another program's.
 func (f folder) liveGroup() (group int, ok bool) {
@@ -58,7 +81,11 @@ func (f folder) liveGroup() (group int, ok bool) {
 	return group, err == nil && group > 1 && syscall.Kill(-group, 0) == nil
 }
 
+// remove keeps the folder for as long as a cgroup that it records is left.
 func (f folder) remove() error {
+	if err := removeCgroups(f.cgroups()); err != nil {
+		return advice.Wrap(err, "a process of the sandbox has not ended yet", "Run `parallel-cc prune` to try again.")
+	}
 	if err := hostfs.RemoveAll(string(f)); err != nil {
 		return advice.Wrap(err, "cannot remove the sandbox's folder", "Run `parallel-cc prune` to try again.")
 	}

@@ -44,6 +44,9 @@ func (p *Provider) furnish(f folder, spec sandbox.Spec) (layout tether.Layout, v
 	}
 	v = p.config.newView(spec.Files, own)
 	layout.Env = append(p.config.toolchainEnv(), "PATH="+v.path, "TMPDIR="+temp)
+	if p.hasNamespaces() {
+		layout.Limits = guestLimits(spec.Policy.Limits, temp, granted)
+	}
 	return layout, v, nil
 }
 

@@ -5,6 +5,7 @@ package native
 import (
 	"log/slog"
 	"runtime"
+	"sync"
 
 	_ "github.com/parallel-cc/parallel-cc/adapters/internal/guest/early" // see Config.Executable
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
@@ -50,6 +51,8 @@ func (c Config) getenv(name string) string { return hostexec.Getenv(c.Environ, n
 type Provider struct {
 	config Config
 	goos   string
+	// limiters looks at the host once, when it is first needed.
+	limiters func() limiters
 }
 
 // New returns the provider. It does no I/O.
@@ -57,7 +60,7 @@ func New(config Config) *Provider {
 	if config.Log == nil {
 		config.Log = slog.New(slog.DiscardHandler)
 	}
-	return &Provider{config: config, goos: runtime.GOOS}
+	return &Provider{config: config, goos: runtime.GOOS, limiters: sync.OnceValue(hostLimiters)}
 }
 
 // Name implements sandbox.Provider.
@@ -72,6 +75,7 @@ func (p *Provider) Capabilities() policy.Capabilities {
 	}
 	if p.hasNamespaces() {
 		capabilities = append(capabilities, policy.CapPrivateLocalhost, policy.CapProcessIsolation)
+		capabilities = append(capabilities, p.limiters().capabilities()...)
 	}
 	return capabilities
 }

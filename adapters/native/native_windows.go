@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -11,6 +12,13 @@ const (
 	unsupported = "Native sandboxing not supported on Windows. Use --provider docker or --provider e2b"
 	useWSL      = "Inside WSL2, the Linux build has both native engines."
 )
+
+// limiters is empty: Windows has nothing with which this provider enforces limits.
+type limiters struct{}
+
+func hostLimiters() limiters { return limiters{} }
+
+func (limiters) capabilities() policy.Capabilities { return nil }
 
 // Probe implements sandbox.Provider.
 func (*Provider) Probe(context.Context) sandbox.Health {

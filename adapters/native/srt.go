@@ -9,11 +9,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -48,25 +48,30 @@ func (p *Provider) findSrt(writable []string) (string, error) {
 	return program, nil
 }
 
+// srtHelpers returns the folder of srt's package from which it runs a helper inside the sandbox.
+func (p *Provider) srtHelpers(untrusted []string) (dirs []string, err error) {
+	program, err := p.findSrt(untrusted)
+	for _, script := range realPaths(program) {
+		dirs = append(dirs, realPaths(filepath.Join(script, "../../vendor"))...)
+	}
+	return dirs, err
+}
+
 // srt wraps the guest, once for the sandbox's life. Commands, signals, statuses
 // and connections all travel over the guest's link, so none of them meets srt's
 // quoting, signal handling or proxy.
-func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
+func (p *Provider) srt(v view, m method, spec sandbox.Spec) (*launcher, error) {
 	program, err := p.findSrt(v.untrusted)
 	if err != nil {
 		return nil, err
 	}
-	// srt runs a helper from its package inside the sandbox.
-	for _, script := range realPaths(program) {
-		v.files.Readable = append(v.files.Readable, realPaths(filepath.Join(script, "../../vendor"))...)
-	}
 	var bwrap string
 	if p.hasNamespaces() {
-		if bwrap, err = p.wrapBwrap(v, p.folder(spec.Run)); err != nil {
+		if bwrap, err = p.wrapBwrap(v, m, p.folder(spec.Run)); err != nil {
 			return nil, err
 		}
 	}
-	settings, err := srtSettings(mounts.New(v.files, mounts.Read), spec.Policy, bwrap)
+	settings, err := srtSettings(m.plan, spec.Policy, bwrap)
 	if err != nil {
 		return nil, err
 	}
@@ -108,9 +113,17 @@ func (p *Provider) srt(v view, spec sandbox.Spec) (*launcher, error) {
 
 func quote(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
 
+func quoteAll(words []string) string {
+	quoted := make([]string, len(words))
+	for i, word := range words {
+		quoted[i] = quote(word)
+	}
+	return strings.Join(quoted, " ")
+}
+
 // wrapBwrap writes the script that srt runs as bubblewrap. It adds, after srt's
 // own options, what the bwrap engine has and srt's settings cannot ask for.
-func (p *Provider) wrapBwrap(v view, f folder) (string, error) {
+func (p *Provider) wrapBwrap(v view, m method, f folder) (string, error) {
 	bwrap, err := p.findBwrap(v.untrusted)
 	if err != nil {
 		return "", err
@@ -119,12 +132,25 @@ func (p *Provider) wrapBwrap(v view, f folder) (string, error) {
 	if err != nil {
 		return "", p.notInstalled("bash")
 	}
+	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts"}, m.sharedMemory(), kernelSeal(), m.lateOptions())
+	if m.lateList != "" {
+		// bubblewrap's own first process would keep the capabilities, and a view without the late mounts.
+		added = append(added, "--as-pid-1")
+	}
 	script := fmt.Sprintf(`#!%s
-for ((i = 1; i <= $#; i++)); do
-	[ "${!i}" = -- ] && exec %s "${@:1:i-1}" --unshare-ipc --unshare-uts %s "${@:i}"
+options=() count=0
+for word; do
+	((++count))
+	case $word in
+	--tmpfs) options+=(%s) ;;
+	--)
+		%sexec %s "${options[@]}" %s -- %s "${@:count+1}" %s
+		;;
+	esac
+	options+=("$word")
 done
-exec %[2]s "$@"
-`, bash, quote(bwrap), strings.Join(kernelSeal(), " "))
+exec %[4]s "$@"
+`, bash, quoteAll(m.size()), m.join, quote(bwrap), quoteAll(added), quoteAll(m.latePrefix(p.config.Executable)), m.lateRedirection())
 	path := filepath.Join(string(f), "bwrap")
 	// A process forked while the file is open would keep it busy.
 	syscall.ForkLock.RLock()

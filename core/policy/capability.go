@@ -28,6 +28,10 @@ const (
 	CapOutsideGrants Capability = "outside-grants"
 	// CapLimits enforces memory and CPU limits.
 	CapLimits Capability = "limits"
+	// CapProcessLimit enforces a limit on processes and threads.
+	CapProcessLimit Capability = "process-limit"
+	// CapTempLimit enforces a limit on the size of temporary files.
+	CapTempLimit Capability = "tmp-limit"
 )
 
 // Capabilities that describe a provider, and that no policy needs.
@@ -81,8 +85,19 @@ func (p Policy) Needs(workspace string) []Need {
 			needs = append(needs, Need{CapOutsideGrants, fmt.Sprintf("open %s, which is outside the workspace", rule)})
 		}
 	}
-	if p.Limits != (Limits{}) {
+	return append(needs, p.Limits.needs()...)
+}
+
+func (l Limits) needs() []Need {
+	var needs []Need
+	if l.MemoryBytes != 0 || l.CPUs != 0 {
 		needs = append(needs, Need{CapLimits, "enforce memory and CPU limits"})
+	}
+	if l.Processes != 0 {
+		needs = append(needs, Need{CapProcessLimit, "limit the number of processes"})
+	}
+	if l.TempBytes != 0 {
+		needs = append(needs, Need{CapTempLimit, "limit the size of temporary files"})
 	}
 	return needs
 }

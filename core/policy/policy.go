@@ -10,10 +10,16 @@ type Policy struct {
 	Secrets    []Secret
 }
 
-// Limits are demands on resources. A zero field makes no demand.
+// Limits are demands on resources. A zero field makes no demand, and leaves
+// the provider's own default.
 type Limits struct {
 	MemoryBytes int64
 	CPUs        float64
+	// Processes bounds the processes and threads of all commands together.
+	Processes int
+	// TempBytes bounds each of TMPDIR, HOME and /dev/shm. A provider may count
+	// several of them together.
+	TempBytes int64
 }
 
 // Secret names a variable whose value only the listed hosts may receive. The

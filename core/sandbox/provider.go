@@ -14,7 +14,8 @@ type Provider interface {
 	// Name is the lower-case word by which users choose the provider.
 	Name() string
 
-	// Capabilities depends on configuration and platform alone, and does no I/O.
+	// Capabilities depends on configuration, platform and the user's rights
+	// alone. It starts no program, asks no service, and never changes.
 	Capabilities() policy.Capabilities
 
 	// Probe reports whether the provider works here. It leaves nothing behind,

@@ -178,18 +178,3 @@ func checkTerminal(f *fixture) {
 	equal(f, "terminal output", f.run(cmd).exits(0), "out\r\n")
 	equal(f, "redirected standard error", stderr.String(), "err\n")
 }
-
-func checkLimits(f *fixture) {
-	const hog = `head -c 200000000 /dev/zero | tail -c 200000000 >/dev/null`
-	f.sh(hog)
-
-	f.renew()
-	f.spec.Policy.Limits.MemoryBytes, f.spec.Policy.Limits.CPUs = 96<<20, 1
-	p := f.run(shell(hog))
-	p.exits(137)
-	equal(f, "OutOfMemory", p.result.OutOfMemory, true)
-
-	p = f.run(shell("kill -9 $$"))
-	p.exits(137)
-	equal(f, "OutOfMemory after a plain SIGKILL", p.result.OutOfMemory, false)
-}

@@ -78,7 +78,10 @@ var checks = []check{
 	{"secrets", policy.CapSecrets, checkSecrets},
 	{"host ports", policy.CapHostPorts, checkHostPorts},
 	{"publish", policy.CapPublish, checkPublish},
-	{"limits", policy.CapLimits, checkLimits},
+	{"memory limit", policy.CapLimits, checkMemoryLimit},
+	{"CPU limit", policy.CapLimits, checkCPULimit},
+	{"process limit", policy.CapProcessLimit, checkProcessLimit},
+	{"tmp limit", policy.CapTempLimit, checkTempLimit},
 }
 
 func hasCheck(capability policy.Capability) bool {

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
 )
 
 // children is the one owner of the guest's processes: it starts, signals and reaps them all.
@@ -18,12 +20,15 @@ type children struct {
 	running map[int]*child
 	// powerless starts them without capabilities. It is set before the first.
 	powerless bool
+	oomScore  oomScore
 }
 
 // child is a command. It leads a session and a process group, both named by its pid.
 type child struct {
 	pid  int
 	exit chan int
+	// killedFor is set before exit is sent.
+	killedFor wire.Exhausted
 }
 
 func newChildren() *children {
@@ -56,6 +61,7 @@ func (c *children) start(path string, argv []string, attr *syscall.ProcAttr) (*c
 			return nil, err
 		}
 	}
+	defer c.oomScore.raise()()
 	pid, err := syscall.ForkExec(path, argv, attr)
 	if err != nil {
 		return nil, err
@@ -96,10 +102,9 @@ func (c *children) signal(target *child, sig syscall.Signal) {
 	}
 }
 
-// wait returns a command's status once what it left behind has ended too. A
-// daemon cannot be traced to its command, so it lasts until no command runs.
-func (c *children) wait(target *child) int {
-	code := <-target.exit
+// finish ends what a command that has exited left behind. A daemon cannot be
+// traced to its command, so it lasts until no command runs.
+func (c *children) finish(target *child) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_ = syscall.Kill(-target.pid, syscall.SIGKILL)
@@ -108,7 +113,17 @@ func (c *children) wait(target *child) int {
 	} else {
 		c.sweep()
 	}
-	return code
+}
+
+// killAll ends every command, with all that it started, for meeting a limit.
+func (c *children) killAll(reason wire.Exhausted) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for pid, command := range c.running {
+		command.killedFor = reason
+		_ = syscall.Kill(-pid, syscall.SIGKILL)
+	}
+	c.sweep()
 }
 
 // sweep ends every process. It gives up on one that is stuck in the kernel.

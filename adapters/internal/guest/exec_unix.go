@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -57,7 +58,7 @@ func (g *guest) run(control wire.Conn, given streams) (wire.Exit, error) {
 	}
 	if err != nil {
 		fmt.Fprintf(std.files[2], "parallel-cc: %s: cannot execute: %v\n", argv[0], err)
-		return wire.Exit{Code: exitNotExecutable}, nil
+		return wire.Exit{Code: exitNotExecutable, Exhausted: wire.Exhausted{Processes: errors.Is(err, syscall.EAGAIN)}}, nil
 	}
 	std.closeFiles()
 
@@ -89,8 +90,17 @@ func (g *guest) await(command *child, request wire.Exec) wire.Exit {
 			time.AfterFunc(request.Grace, func() { g.children.signal(command, syscall.SIGKILL) })
 		}).Stop()
 	}
-	code := g.children.wait(command)
-	return wire.Exit{Code: code, TimedOut: timedOut.Load()}
+	exited := make(chan struct{})
+	go g.limits.watch(exited, g.children.killAll)
+	exit := wire.Exit{Code: <-command.exit}
+	exit.TimedOut = timedOut.Load()
+	if exit.Code != 0 {
+		// What the command left behind is the evidence, so it is looked at before it is ended.
+		exit.Exhausted = cmp.Or(command.killedFor, g.limits.exhausted())
+	}
+	g.children.finish(command)
+	close(exited)
+	return exit
 }
 
 // start finds and starts a program as execvp does.

@@ -12,5 +12,20 @@ const (
 	StreamArg = "__guest-stream"
 )
 
+// The arguments with which the same program makes a long list of mounts.
+const (
+	// MountThenExecArg, followed by a command, is for MountThenExec.
+	MountThenExecArg = "__guest-mount-then-exec"
+	// MountInSandboxArg is for MountInSandbox.
+	MountInSandboxArg = "__guest-mount-in-sandbox"
+)
+
+const (
+	// MountList is where MountInSandbox finds its list.
+	MountList = "/parallel-cc/mounts"
+	// Mounted is what MountInSandbox prints when it has made every mount.
+	Mounted = "mounted\n"
+)
+
 // Invoked reports whether a program with these os.Args is meant to be the guest that arg stands for.
 func Invoked(args []string, arg string) bool { return len(args) == 2 && args[1] == arg }

@@ -33,6 +33,7 @@ type guest struct {
 	link     wire.Link
 	children *children
 	baseEnv  []string
+	limits   *limits
 }
 
 // streams are a command's standard streams. Those that the holder did not open are nil.
@@ -62,6 +63,8 @@ func (g *guest) serve() {
 			go download(conn)
 		case wire.KindStat:
 			go stat(conn)
+		case wire.KindTempSize:
+			go g.reportTempSize(conn)
 		case wire.KindPublish:
 			go publish(conn, uint16(h.ID))
 		default:

@@ -38,11 +38,14 @@ func (g *guest) apply(setup wire.Setup) (proxyPort uint16, err error) {
 		g.baseEnv = os.Environ()
 	}
 	g.children.powerless = setup.DropCapabilities
+	g.children.oomScore = volunteerForOOMKill()
 	// Installing the filter waits on the kernel, so the rest goes on meanwhile.
 	confined := make(chan error, 1)
 	go func() { confined <- confine(setup.AllowUnixSockets) }()
 	proxyPort, err = g.listen(setup.HostPorts)
-	return proxyPort, errors.Join(err, furnish(setup), <-confined)
+	var limitsErr error
+	g.limits, limitsErr = newLimits(setup.Limits)
+	return proxyPort, errors.Join(err, limitsErr, furnish(setup), <-confined)
 }
 
 func furnish(setup wire.Setup) error {

@@ -77,6 +77,11 @@ func stat(stream wire.Conn) {
 	_ = wire.Send(stream, reply)
 }
 
+func (g *guest) reportTempSize(stream wire.Conn) {
+	defer stream.Close()
+	_ = wire.Send(stream, wire.Reply{Size: g.limits.tempBytes()})
+}
+
 // openRegular never waits, as opening a named pipe would.
 func openRegular(path string, flag int) (*os.File, int64, error) {
 	file, err := os.OpenFile(path, flag|syscall.O_NONBLOCK, 0o600)

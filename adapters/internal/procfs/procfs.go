@@ -10,7 +10,7 @@ import (
 
 // Process is one live process.
 type Process struct {
-	PID, Parent, Session int
+	PID, Parent, Session, Threads int
 	// CPUTime includes that of the children that it has waited for.
 	CPUTime     time.Duration
 	MemoryBytes int64
@@ -21,6 +21,7 @@ const (
 	fieldParent   = 1
 	fieldSession  = 3
 	fieldUserTime = 11
+	fieldThreads  = 17
 	fieldResident = 21
 )
 
@@ -47,7 +48,7 @@ func All() []Process {
 			return n
 		}
 		process := Process{
-			PID: pid, Parent: int(number(fieldParent)), Session: int(number(fieldSession)),
+			PID: pid, Parent: int(number(fieldParent)), Session: int(number(fieldSession)), Threads: int(number(fieldThreads)),
 			MemoryBytes: number(fieldResident) * int64(os.Getpagesize()),
 		}
 		for i := range 4 {
@@ -75,15 +76,29 @@ func Tree(all []Process, root int) []Process {
 	return tree
 }
 
+// Threads counts the threads of the caller and of all that descends from it.
+func Threads() (count int) {
+	for _, process := range Tree(All(), self()) {
+		count += process.Threads
+	}
+	return count
+}
+
+// self is the caller's number in /proc, or -1, which no process has.
+func self() int {
+	link, _ := os.Readlink("/proc/self")
+	pid, err := strconv.Atoi(link)
+	if err != nil {
+		return -1
+	}
+	return pid
+}
+
 // Descendants lists all below the caller, by the numbers that the caller can
 // signal. Those may differ from /proc's: srt, run as root, leaves the /proc of
 // an outer PID namespace in place.
 func Descendants() []Process {
-	link, _ := os.Readlink("/proc/self")
-	self, err := strconv.Atoi(link)
-	if err != nil {
-		return nil
-	}
+	self := self()
 	var below []Process
 	for _, process := range Tree(All(), self) {
 		status, err := os.ReadFile("/proc/" + strconv.Itoa(process.PID) + "/status")

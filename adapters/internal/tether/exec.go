@@ -25,7 +25,10 @@ func (t *Tether) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result,
 		return sandbox.Result{}, advice.New("the command could not start: "+exit.Error,
 			"Check that the folder still exists, and that no deny_read rule hides it.")
 	}
-	return sandbox.Result{ExitCode: exit.Code, TimedOut: exit.TimedOut}, nil
+	return sandbox.Result{
+		ExitCode: exit.Code, TimedOut: exit.TimedOut,
+		OutOfProcesses: exit.Exhausted.Processes, OutOfTempSpace: exit.Exhausted.TempSpace,
+	}, nil
 }
 
 func (t *Tether) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, error) {

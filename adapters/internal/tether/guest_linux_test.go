@@ -96,6 +96,11 @@ type bench struct {
 
 func connect(t *testing.T, arg string, spec sandbox.Spec, shared bool) (*bench, error) {
 	t.Helper()
+	return connectWith(t, arg, spec, Layout{SharedLoopback: shared})
+}
+
+func connectWith(t *testing.T, arg string, spec sandbox.Spec, layout Layout) (*bench, error) {
+	t.Helper()
 	b := &bench{t: t, is: is.New(t), guest: exec.Command(os.Args[0], arg)}
 	b.guest.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	link, theirs, err := wire.SocketPair()
@@ -108,7 +113,9 @@ func connect(t *testing.T, arg string, spec sandbox.Spec, shared bool) (*bench, 
 	}
 	b.guest.Stdin = theirs
 	b.is.NoErr(errors.Join(err, b.guest.Start(), theirs.Close()))
-	b.layout = Layout{Workspace: t.TempDir(), Home: t.TempDir(), Cache: t.TempDir(), KeepEnv: true, DropCapabilities: true, SharedLoopback: shared}
+	layout.Workspace, layout.Home, layout.Cache = t.TempDir(), t.TempDir(), t.TempDir()
+	layout.KeepEnv, layout.DropCapabilities = true, true
+	b.layout = layout
 	t.Cleanup(func() {
 		_ = link.Close()
 		_ = b.guest.Wait()

@@ -32,6 +32,7 @@ type Layout struct {
 	// SharedLoopback means that the sandbox's loopback is the host's. Ports
 	// then need no forwarding, and the proxy needs a token.
 	SharedLoopback bool
+	Limits         wire.Limits
 }
 
 // ErrNoGuest means that the link ended before the guest answered. Only the
@@ -81,6 +82,7 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 		KeepEnv:          layout.KeepEnv,
 		DropCapabilities: layout.DropCapabilities,
 		AllowUnixSockets: spec.Policy.Filesystem.AllowUnixSockets,
+		Limits:           layout.Limits,
 		Files:            []wire.Seed{{Path: wire.Text(nodePreloadPath(layout)), Content: wire.Text(nodePreload)}},
 	}
 	for _, port := range hostPorts {

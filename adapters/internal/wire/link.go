@@ -31,6 +31,8 @@ const (
 	KindPublish
 	// KindStat carries File; Reply comes back.
 	KindStat
+	// KindTempSize carries nothing; Reply comes back, with the size of the temporary files.
+	KindTempSize
 )
 
 // Streams that the guest opens.

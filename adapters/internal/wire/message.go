@@ -44,8 +44,9 @@ type Setup struct {
 	HostPorts        []uint16
 	// Links are made inside, so that the host never follows what an earlier
 	// sandbox left at their targets.
-	Links []Symlink
-	Files []Seed
+	Links  []Symlink
+	Files  []Seed
+	Limits Limits
 }
 
 // Symlink is a link to a folder. Both it and the folder are created.
@@ -87,7 +88,9 @@ type Control struct {
 type Exit struct {
 	Code     int
 	TimedOut bool
-	Error    string
+	// Exhausted is set only for a command that failed.
+	Exhausted Exhausted
+	Error     string
 }
 
 // File names the file of a transfer.
@@ -107,7 +110,7 @@ type Reply struct {
 
 // Message is anything that can be sent on a stream.
 type Message interface {
-	Setup | Ready | Exec | Control | Exit | File | Reply
+	Setup | Ready | Exec | Control | Exit | File | Reply | Mounts
 }
 
 // maxMessage is above the largest argument list that a kernel accepts, and

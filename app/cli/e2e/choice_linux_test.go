@@ -38,7 +38,7 @@ func TestACommandThatFailsLikeBwrapDoesNotRunAgain(t *testing.T) {
 	})
 }
 
-func TestALimitSkipsAProviderThatCannotEnforceIt(t *testing.T) {
+func TestAMemoryLimitGoesToDockerFirst(t *testing.T) {
 	each(t, []string{"auto"}, func(w *world) {
 		w.useDocker()
 		w.contains(w.ok("run", "--memory", "1g", "--dry-run", "--", "touch", "ran"), "Provider:   docker", "allowed.example.test", "limits.memory")
@@ -46,7 +46,8 @@ func TestALimitSkipsAProviderThatCannotEnforceIt(t *testing.T) {
 		w.is.Equal(w.read("ran"), "absent")
 
 		p := w.start(script("head -c 300000000 /dev/zero | tail -c 300000000", "--memory", "100m")...).exits(137)
-		w.contains(p.stderr.String(), "skipped native: it cannot enforce memory", "too much memory")
+		w.contains(p.stderr.String(), "too much memory")
+		w.is.Equal(w.runs()[0].Provider, "docker")
 	})
 }
 

@@ -11,6 +11,9 @@ import (
 )
 
 func main() {
+	if guest.Invoked(os.Args, guest.MountInSandboxArg) {
+		os.Exit(guest.MountInSandbox())
+	}
 	if !guest.Invoked(os.Args, guest.StreamArg) {
 		fmt.Fprintln(os.Stderr, "parallel-cc starts this program inside its sandboxes. It is of no use by itself.")
 		os.Exit(2)

@@ -13,4 +13,7 @@ func init() {
 	if guest.Invoked(os.Args, guest.SocketArg) {
 		os.Exit(guest.Main(wire.GuestSocket))
 	}
+	if len(os.Args) > 2 && os.Args[1] == guest.MountThenExecArg {
+		os.Exit(guest.MountThenExec(os.Args[2:]))
+	}
 }

@@ -40,6 +40,8 @@ func TestDocsEqualTheCapabilities(t *testing.T) {
 		{policy.CapSecrets, "Any secret but Claude's credential"},
 		{policy.CapOutsideGrants, "`allow_read` or `allow_write` outside the workspace"},
 		{policy.CapLimits, "`--memory`, `--cpus`"},
+		{policy.CapProcessLimit, "`--processes`"},
+		{policy.CapTempLimit, "`--tmp-size`"},
 		{policy.CapLocalFiles, "(It works on the host's files)"},
 		{policy.CapHostTools, "(It runs the host's programs)"},
 		{policy.CapPrivateLocalhost, "(`localhost` is the sandbox's own)"},
@@ -52,6 +54,13 @@ func TestDocsEqualTheCapabilities(t *testing.T) {
 			if provider.Capabilities().Has(row.capability) {
 				cell = " yes |"
 				shown[i]++
+			}
+			// These depend on who runs the test.
+			if provider.Name() == "native" && (row.capability == policy.CapLimits || row.capability == policy.CapProcessLimit) {
+				cell = " [mostly](#limits) |"
+				if row.capability == policy.CapLimits {
+					cell = " [with a cgroup](#limits) |"
+				}
 			}
 			table += cell
 		}

@@ -126,6 +126,9 @@ func (inv *invocation) status(c *cli.Context) error {
 	}
 	if record.Status.Live() {
 		fact("Memory", units.BytesSize(float64(record.Metrics.MemoryBytes)))
+		if size := record.Metrics.TempBytes; size > 0 {
+			fact("Temporary", units.BytesSize(float64(size)))
+		}
 	}
 	fact("Cost", ui.Cost(record.CostUSD))
 	for _, skip := range record.Skipped {

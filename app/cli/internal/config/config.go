@@ -32,6 +32,7 @@ const (
 // Flags are the command line's settings, as typed. Empty means not given.
 type Flags struct {
 	Provider, Fallback, Timeout, Memory, CPUs  string
+	Processes, TmpSize                         string
 	Model, MaxTurns, Budget, AuthMethod        string
 	GitUser, GitEmail, LogLevel                string
 	Engine, SrtSettings                        string

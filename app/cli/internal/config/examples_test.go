@@ -23,7 +23,7 @@ func TestExamplesMeanWhatTheySay(t *testing.T) {
 		},
 		"ci-docker.hcl": func(h *host, c *Config) {
 			h.Equal(h.order(c), "docker")
-			h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2})
+			h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2, Processes: 1024, TempBytes: 8 << 30})
 			h.Equal(c.Timeout, 30*time.Minute)
 			h.Equal(c.Agent, Agent{MaxTurns: 50, BudgetUSD: 5})
 			h.Equal(c.Env, list("CI=true"))

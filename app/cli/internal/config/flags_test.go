@@ -13,7 +13,7 @@ import (
 func TestFlags(t *testing.T) {
 	h := newHost(t)
 	h.Flags = Flags{
-		Provider: "Docker", Fallback: " E2B, native,", Timeout: "90S", Memory: "4gb", CPUs: "2",
+		Provider: "Docker", Fallback: " E2B, native,", Timeout: "90S", Memory: "4gb", CPUs: "2", Processes: "64", TmpSize: "2M",
 		Model: "opus", MaxTurns: "7", Budget: "$1.50", AuthMethod: "OAuth",
 		GitUser: "Test Author", GitEmail: "test@example.com", LogLevel: "TRACE", Engine: "bwrap",
 		DockerImage: "localhost:5000/a/b:c", DockerNetwork: "Host", DockerMemory: "4G", DockerCPUs: ".5", E2BTemplate: "t",
@@ -22,7 +22,7 @@ func TestFlags(t *testing.T) {
 	c := h.load()
 	h.Equal(h.order(c), "docker e2b native")
 	h.Equal(c.Timeout, 90*time.Second)
-	h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2})
+	h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2, Processes: 64, TempBytes: 2 << 20})
 	h.Equal(c.Agent, Agent{Model: "opus", MaxTurns: 7, BudgetUSD: 1.5, AuthMethod: AuthOAuth})
 	h.Equal(list(c.GitUser, c.GitEmail, c.Native.Engine, c.E2B.Template), list("Test Author", "test@example.com", "bwrap", "t"))
 	h.Equal(c.LogLevel, LevelTrace)
@@ -44,6 +44,10 @@ func TestBadFlagsAreNamed(t *testing.T) {
 		`--memory: "four" is not a memory size`:                                 {Memory: "four"},
 		`--memory: "1e30g" is not a memory size`:                                {Memory: "1e30g"},
 		`--docker-memory: "512" is 512 bytes`:                                   {DockerMemory: "512"},
+		`--processes: "0" is not a number of processes`:                         {Processes: "0"},
+		`--processes: "2.5" is not`:                                             {Processes: "2.5"},
+		`--tmp-size: "512" is 512 bytes`:                                        {TmpSize: "512"},
+		`--tmp-size: "large" is not a size`:                                     {TmpSize: "large"},
 		`--cpus: "NaN" is not`:                                                  {CPUs: "NaN"},
 		`--docker-cpus: "1,5" is not`:                                           {DockerCPUs: "1,5"},
 		`--max-turns: "1.5" is not`:                                             {MaxTurns: "1.5"},

@@ -131,6 +131,8 @@ func policyKeys(c *Config, in Input) []key {
 			flag: switchFlag("--allow-unix-sockets", f.AllowUnixSockets, "true")},
 		{name: "limits.memory", parse: into(&limits.MemoryBytes, memorySize), flag: oneFlag("--memory", f.Memory)},
 		{name: "limits.cpus", parse: into(&limits.CPUs, cpuCount), flag: oneFlag("--cpus", f.CPUs)},
+		{name: "limits.processes", parse: into(&limits.Processes, processCount), assumed: "4096", flag: oneFlag("--processes", f.Processes)},
+		{name: "limits.tmp_size", parse: into(&limits.TempBytes, tempSize), assumed: "a quarter of memory on native, 16GiB on docker", flag: oneFlag("--tmp-size", f.TmpSize)},
 		{name: keySecret, parse: c.secret(in), merge: byName, noFile: true, flag: secretFlag(f.Secret)},
 	}
 }

@@ -84,6 +84,11 @@ func Load(in Input) (*Config, error) {
 	if !layers.stated(keyE2BBlock) {
 		c.Preference.OptIn = list(e2b)
 	}
+	if limits := c.Policy.Limits; limits.MemoryBytes != 0 || limits.CPUs != 0 {
+		// Native can enforce these only for some users, and one command line
+		// should get the same tools whoever runs it.
+		c.Preference.Ahead = docker
+	}
 	c.noteIdleFlags(ownFlags(l.keys, in.Flags))
 	return c, nil
 }

@@ -33,8 +33,10 @@ environment {
 
 # A demand: a provider that cannot enforce it is skipped.
 limits {
-  # memory = "4g"
-  # cpus   = 2
+  # memory    = "4g"
+  # cpus      = 2
+  # processes = 4096   # threads count too
+  # tmp_size  = "4g"   # for each of /tmp, HOME and /dev/shm
 }
 
 # The command sees a placeholder. Only these hosts get the variable's value.

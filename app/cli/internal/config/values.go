@@ -131,15 +131,28 @@ func duration(v value) (time.Duration, string, error) {
 	return d, text, nil
 }
 
-func memorySize(v value) (int64, string, error) {
-	// Docker starts nothing in less, and "512" is a slip for "512m".
-	const least = 6 * units.MiB
+func processCount(v value) (int, string, error) {
+	// Linux has no more than 4,194,304 in all.
+	n, ok := numberIn(v.text, 1, 4_000_000)
+	if !ok || n != math.Trunc(n) {
+		return 0, "", isNot(v, "a number of processes", "Use a whole number from 1 to 4000000, such as 512. Threads count too.")
+	}
+	return int(n), decimal(n), nil
+}
+
+// memorySize starts at 6 MiB, because Docker starts nothing in less.
+func memorySize(v value) (int64, string, error) { return size(v, "a memory size", 6) }
+
+func tempSize(v value) (int64, string, error) { return size(v, "a size", 1) }
+
+// size has a least value also because "512" is a slip for "512m".
+func size(v value, what string, leastMiB int64) (int64, string, error) {
 	n, err := units.RAMInBytes(v.text)
 	switch {
 	case err != nil || n < 0 || n > units.PiB:
-		return 0, "", isNot(v, "a memory size", "Write it like 512m or 4g.")
-	case n < least:
-		return 0, "", advice.New(fmt.Sprintf("%q is %d bytes, less than the least of 6m", v.text, n), "Add a unit, as in 512m or 4g. For no limit of your own, leave it out.")
+		return 0, "", isNot(v, what, "Write it like 512m or 4g.")
+	case n < leastMiB*units.MiB:
+		return 0, "", advice.New(fmt.Sprintf("%q is %d bytes, less than the least of %dm", v.text, n, leastMiB), "Add a unit, as in 512m or 4g. For no limit of your own, leave it out.")
 	}
 	return n, units.BytesSize(float64(n)), nil
 }

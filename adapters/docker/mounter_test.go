@@ -1,0 +1,58 @@
+package docker
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/matryer/is"
+	"github.com/moby/moby/api/types/container"
+
+	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+func TestContainerWithManyMounts(t *testing.T) {
+	t.Parallel()
+	is, r := is.New(t), newRig(t)
+	spec := newSpec("")
+	spec.Files = testenv.ManyRules(t, manyMounts)
+	// With a grant outside, the workspace appears at its host path too.
+	spec.Files.Readable = []string{tempDir(t)}
+	spec.Notify = func(line string) { t.Error(line) }
+	box := r.create(spec)
+	for _, dir := range []string{workspacePath, spec.Files.Workspace} {
+		is.Equal(sh(t, box, `cd "$1" && `+testenv.TryManyRules, dir)+" ", testenv.AllRefused)
+	}
+	is.Equal(r.state(spec.Run), "running") // and the second container is gone
+	is.True(!strings.Contains(r.docker(nil, "inspect", "--format", "{{.HostConfig.CapAdd}}", box.Info().ID), "SYS_"))
+	is.NoErr(box.Destroy(t.Context()))
+	r.leftNothing(spec.Run)
+
+	is.Equal(sh(t, r.create(newSpec(spec.Files.Workspace)), testenv.TryManyRules)+" ", testenv.NoneRefused)
+}
+
+func TestWhereTheSecondContainerMayNotMount(t *testing.T) {
+	t.Parallel()
+	is, r := is.New(t), newRig(t)
+	r.editContainers(func(host *container.HostConfig) {
+		host.CapAdd = slices.DeleteFunc(host.CapAdd, func(name string) bool { return strings.HasSuffix(name, "SYS_ADMIN") })
+	})
+	var told string
+	spec := newSpec("")
+	spec.Files, spec.Notify = testenv.ManyRules(t, manyMounts/5), func(line string) { told += line }
+	is.Equal(sh(t, r.create(spec), testenv.TryManyRules)+" ", testenv.AllRefused)
+	is.True(strings.Contains(told, "Docker itself must make") && strings.Contains(told, "not permitted"))
+	is.Equal(r.state(spec.Run), "running")
+}
+
+func TestAHiddenWorktreeKeepsItsCoverAmongManyMounts(t *testing.T) {
+	is := is.New(t)
+	files := testenv.ManyRules(t, manyMounts)
+	at := func(name string) string { return filepath.Join(files.Workspace, name) }
+	write(t, at(".git/worktrees/side/gitdir"), at("0/deep/vault/.git"))
+	write(t, at("0/deep/vault/.git"), "gitdir: "+at(".git/worktrees/side"))
+	v := newView(sandbox.Files{Workspace: files.Workspace, Hidden: files.Hidden}, "", "", true)
+	is.True(v.late.Len() > 0 && v.binds.at(inside(at("0/deep/vault/.git"))))
+}

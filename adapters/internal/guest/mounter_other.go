@@ -1,0 +1,9 @@
+//go:build !linux
+
+package guest
+
+// MountThenExec fails: only Linux has mount namespaces.
+func MountThenExec([]string) int { return 1 }
+
+// MountInSandbox fails: only Linux has mount namespaces.
+func MountInSandbox() int { return 1 }

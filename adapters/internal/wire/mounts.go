@@ -1,0 +1,19 @@
+package wire
+
+// Mounts is a list that the guest program mounts before any command starts,
+// because the engines take time in proportion to the square of its length.
+// Paths are those inside the sandbox. None lies below another, pins apart.
+type Mounts struct {
+	// Cover is the file that takes the place of each of HiddenFiles.
+	Cover                             Text
+	HiddenFiles, HiddenDirs, ReadOnly []Text
+	Pins                              []Pins
+}
+
+// Pins are folders that no command may rename or remove.
+type Pins struct {
+	// Root is the writable mount that holds them.
+	Root Text
+	// Dirs are relative to Root, with children before their parents.
+	Dirs []Text
+}
