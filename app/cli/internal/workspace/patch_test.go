@@ -26,7 +26,8 @@ func TestPatchesOfLargeFilesApplyBothWays(t *testing.T) {
 	}{
 		{name: "added and removed", before: "large gone; large dir; git add -A; git commit -qm more; git gc -q",
 			change: `rm gone dir; mkdir dir; echo x >dir/a; rm -r src; large src; large 'é "q'; large 'a b'; mv old.txt new.txt; echo x >>tool.sh`},
-		{name: "edited", before: "large appended; large middle; large cut; large front", most: 4000,
+		// git stores a file that it may convert as a loose object, and any other large one in a pack.
+		{name: "edited", before: "echo 'middle text=auto' >.gitattributes; large appended; large middle; large cut; large front", most: 4000,
 			change: `echo more >>appended; chmod +x appended; printf edit | dd of=middle bs=1 seek=9000000 conv=notrunc 2>/dev/null
 				head -c 16874900 cut >t; mv t cut; { echo new; cat front; } >t; mv t front`},
 		{name: "moved", before: "large a; large b", change: "mv a 'src/é b'; chmod +x b", most: 400},
@@ -42,7 +43,10 @@ func TestPatchesOfLargeFilesApplyBothWays(t *testing.T) {
 			after := files(j.Files().Workspace)
 			j.finish()
 			var patch strings.Builder
-			is.NoErr(j.Diff(t.Context(), &patch))
+			// The patch needs nothing but the stored work.
+			p.sh("mv .git ../away")
+			is.NoErr(j.reopen().Diff(t.Context(), &patch))
+			p.sh("mv ../away .git")
 			is.True(c.most == 0 || patch.Len() < c.most)
 			is.NoErr(os.WriteFile(p.top+"/patch", []byte(patch.String()), 0o600))
 			p.sh("git apply ../patch")

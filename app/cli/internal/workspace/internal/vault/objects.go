@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace/internal/safefs"
 )
 
@@ -91,7 +90,7 @@ func (v *Vault) readLarge(ctx context.Context, id string, read func(*bufio.Reade
 	if err != nil {
 		return err
 	}
-	for _, dir := range (repo.Repo{GitDir: v.dir, CommonDir: v.dir}).ObjectDirs() {
+	for _, dir := range v.objectDirs() {
 		file, err := safefs.OpenIn(dir, id[:2]+"/"+id[2:])
 		if err != nil {
 			continue
