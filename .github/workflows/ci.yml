@@ -31,6 +31,9 @@ jobs:
       - uses: actions/setup-node@v5
         with:
           node-version: 24
+      # For the tests with old versions of git.
+      - uses: mamba-org/setup-micromamba@v2
+        if: runner.os == 'Linux'
 
       - name: Everything
         if: runner.os == 'Linux'
