@@ -65,3 +65,11 @@ func TestOnlyMainNamesTheAdapters(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCLIReachesNothingInsideRunner(t *testing.T) {
+	imports(t, "../app/cli", func(file, imported string) {
+		if rest, ok := strings.CutPrefix(imported, project+"app/runner"); ok && rest != "" && rest != "/runs" {
+			t.Errorf("%s imports %s", file, imported)
+		}
+	})
+}

@@ -46,10 +46,10 @@ jobs:
         if: runner.os == 'macOS'
         env:
           CI: "false"
-        run: scripts/test core adapters/internal adapters/native app/cli
+        run: scripts/test core adapters/internal adapters/native app/internal app/runner app/cli
 
       - name: Core and the app, and the native provider's refusal
         if: runner.os == 'Windows'
         env:
           CI: "false"
-        run: go test ./core/... ./adapters/native/... ./app/cli/...
+        run: go test ./core/... ./adapters/native/... ./app/internal/... ./app/runner/... ./app/cli/...

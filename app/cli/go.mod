@@ -4,27 +4,30 @@ go 1.26.0
 
 require (
 	github.com/agext/levenshtein v1.2.1
-	github.com/bmatcuk/doublestar/v4 v4.10.7
 	github.com/creack/pty v1.1.24
 	github.com/distribution/reference v0.6.0
 	github.com/docker/go-units v0.5.0
-	github.com/gofrs/flock v0.13.2
 	github.com/hanwen/go-fuse/v2 v2.12.1
 	github.com/hashicorp/go-hclog v1.6.3
 	github.com/hashicorp/hcl/v2 v2.25.0
-	github.com/hashicorp/yamux v0.1.2
 	github.com/matryer/is v1.4.1
 	github.com/parallel-cc/parallel-cc/adapters/docker v0.0.0
 	github.com/parallel-cc/parallel-cc/adapters/e2b v0.0.0
 	github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
 	github.com/parallel-cc/parallel-cc/core v0.0.0
-	github.com/rivo/uniseg v0.4.7
 	github.com/urfave/cli/v2 v2.27.7
-	golang.org/x/net v0.64.0
 	golang.org/x/sys v0.50.0
 	golang.org/x/term v0.48.0
 	golang.org/x/text v0.44.0
 	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/hashicorp/yamux v0.1.2 // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
+	golang.org/x/net v0.64.0 // indirect
 )
 
 require (
@@ -48,6 +51,8 @@ require (
 	github.com/opencontainers/go-digest v1.0.0 // indirect
 	github.com/opencontainers/image-spec v1.1.1 // indirect
 	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0 // indirect
+	github.com/parallel-cc/parallel-cc/app/internal v0.0.0
+	github.com/parallel-cc/parallel-cc/app/runner v0.0.0
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
 	github.com/xrash/smetrics v0.0.0-20240521201337-686a1a2994c1 // indirect
 	github.com/zclconf/go-cty v1.19.0 // indirect
@@ -68,3 +73,7 @@ replace (
 	github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
 	github.com/parallel-cc/parallel-cc/core => ../../core
 )
+
+replace github.com/parallel-cc/parallel-cc/app/internal => ../internal
+
+replace github.com/parallel-cc/parallel-cc/app/runner => ../runner

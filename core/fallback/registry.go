@@ -81,3 +81,14 @@ func (r *Registry) factory(name string) (Factory, error) {
 func (r *Registry) index(name string) int {
 	return slices.IndexFunc(r.entries, func(e entry) bool { return e.name == name })
 }
+
+// RegistryOf returns a registry of providers that are made already, in their order.
+func RegistryOf(providers ...sandbox.Provider) (*Registry, error) {
+	r := &Registry{}
+	for _, provider := range providers {
+		if err := r.Register(provider.Name(), func() (sandbox.Provider, error) { return provider, nil }); err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
+}

@@ -81,9 +81,9 @@ func (s *Session) Close() Record {
 	if p := s.place; p == nil {
 		record.Settled = true
 	} else {
-		_ = p.fittings.Close()
-		record.Denied, record.UsedHosts = p.fittings.Traffic()
-		err = settle(ctx, &record, p)
+		_ = p.environment.Close()
+		record.Denied, record.UsedHosts = p.environment.Traffic()
+		err = collectAndDestroy(ctx, &record, p)
 	}
 	record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
 	s.update(func(r *Record) {
@@ -106,9 +106,9 @@ const (
 	notCollected = "could not collect the work"
 )
 
-// settle stores the work and then removes what held it. Like gather, it also
+// collectAndDestroy stores the work and then removes what held it. Like gather, it also
 // returns the reason why stored work was not delivered.
-func settle(ctx context.Context, record *Record, p *place) error {
+func collectAndDestroy(ctx context.Context, record *Record, p *place) error {
 	// Clean-up goes ahead even when the user has stopped waiting for the work.
 	lasting := context.WithoutCancel(ctx)
 	var leftover error

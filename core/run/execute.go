@@ -67,6 +67,9 @@ func (s *Session) Run(ctx context.Context, job Job) {
 // Exec runs a further command, which has no say in the run's status. If the
 // run times out under it, the exit status is ExitTimeout.
 func (s *Session) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
+	if len(cmd.Argv) == 0 {
+		return sandbox.Result{}, advice.New("the command is empty", "Give it a program.")
+	}
 	p, err := s.admit()
 	if err != nil {
 		return sandbox.Result{}, err

@@ -13,11 +13,11 @@ import (
 
 // place is a sandbox with all that was made for it.
 type place struct {
-	local    bool
-	fittings Fittings
-	checkout Checkout
-	box      sandbox.Sandbox
-	env      []string
+	local       bool
+	environment Environment
+	checkout    Checkout
+	box         sandbox.Sandbox
+	env         []string
 
 	// timeout stops the run at deadline. It is nil for a run without one.
 	timeout  *stop
@@ -58,7 +58,7 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 	s.plan.Log.Info("trying a provider", "provider", provider.Name())
 	can := provider.Capabilities()
 	p := &place{local: can.Has(policy.CapLocalFiles), keepsTime: can.Has(policy.CapTimeout)}
-	if p.fittings, err = s.plan.Fit(provider); err != nil {
+	if p.environment, err = s.plan.BuildEnvironment(provider); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -90,16 +90,16 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 func (s *Session) create(ctx context.Context, provider sandbox.Provider, p *place) (err error) {
 	defer s.during("starting the sandbox on " + provider.Name())()
 	if p.box, err = provider.Create(ctx, s.spec(p)); err == nil {
-		p.env, err = p.fittings.Furnish(ctx, p.box)
+		p.env, err = p.environment.Furnish(ctx, p.box)
 	}
 	return err
 }
 
 func (s *Session) spec(p *place) sandbox.Spec {
-	spec := sandbox.Spec{Run: s.plan.ID, Policy: s.plan.Policy, Gateway: p.fittings, Notify: s.plan.Notify}
+	spec := sandbox.Spec{Run: s.plan.ID, Policy: s.plan.Policy, Gateway: p.environment, Notify: s.plan.Notify}
 	if p.local {
-		spec.Files, spec.Cache = p.checkout.Files(), p.fittings.Cache()
-		spec.Files.Readable = slices.Concat(spec.Files.Readable, p.fittings.Readable())
+		spec.Files, spec.Cache = p.checkout.Files(), p.environment.Cache()
+		spec.Files.Readable = slices.Concat(spec.Files.Readable, p.environment.Readable())
 	}
 	return spec
 }
@@ -107,7 +107,7 @@ func (s *Session) spec(p *place) sandbox.Spec {
 // discard undoes an attempt, in which no work was done.
 func (s *Session) discard(p *place) {
 	ctx := context.Background()
-	_ = p.fittings.Close()
+	_ = p.environment.Close()
 	if p.box != nil {
 		if err := p.box.Destroy(ctx); err != nil {
 			s.plan.Notify(fmt.Sprintf("an unused sandbox is left (%v); `parallel-cc prune` removes it", err))

@@ -35,8 +35,12 @@ type Plan struct {
 	Registry  *fallback.Registry
 	Workspace Workspace
 	Store     Store
-	// Fit returns the fittings for one provider, or the reason to skip it.
-	Fit func(sandbox.Provider) (Fittings, error)
+	// BuildEnvironment returns the environment for one provider, or the reason to skip it.
+	BuildEnvironment func(sandbox.Provider) (Environment, error)
+	// Fit is used where BuildEnvironment is nil.
+	//
+	// Deprecated: Set BuildEnvironment.
+	Fit func(sandbox.Provider) (Environment, error)
 	// Notify tells the user one line. It must be safe for concurrent use.
 	Notify func(line string)
 	// Progress, if set, is told of each step that may take long, such as
@@ -51,9 +55,14 @@ type Store interface {
 	Save(Record) error
 }
 
-// Fittings are what the app adds to one sandbox: its way out, and what its
+// Fittings is the earlier name of Environment.
+//
+// Deprecated: Use Environment.
+type Fittings = Environment
+
+// Environment is what the app adds to one sandbox: its way out, and what its
 // commands need to use that.
-type Fittings interface {
+type Environment interface {
 	sandbox.Gateway
 	// Cache and Readable are for a local sandbox. Readable are further host paths to open.
 	Cache() sandbox.Cache

@@ -38,7 +38,7 @@ func Recover(ctx context.Context, record Record, provider sandbox.Provider, chec
 		}
 	}
 
-	err := settle(ctx, &record, p)
+	err := collectAndDestroy(ctx, &record, p)
 	if !record.Settled {
 		return record, err
 	}

@@ -40,6 +40,9 @@ type Session struct {
 
 // New returns a run that has no sandbox yet.
 func New(plan Plan) *Session {
+	if plan.BuildEnvironment == nil {
+		plan.BuildEnvironment = plan.Fit
+	}
 	s := &Session{plan: plan, signals: make(chan sandbox.Signal, 4)}
 	s.stopping, s.stop = context.WithCancelCause(context.Background())
 	s.record = Record{ID: plan.ID, Title: plan.Title, Workspace: plan.Root, Status: Initializing, StartedAt: time.Now()}
@@ -59,7 +62,7 @@ func (s *Session) current() Record {
 		record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
 	}
 	if s.place != nil {
-		record.Denied, record.UsedHosts = s.place.fittings.Traffic()
+		record.Denied, record.UsedHosts = s.place.environment.Traffic()
 	}
 	record.CostUSD = record.Metrics.AgentCostUSD + record.Metrics.SandboxCostUSD
 	return record

@@ -240,3 +240,9 @@ func TestRecover(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlanWrittenForTheFirstReleaseStillRuns(t *testing.T) {
+	plan := (&world{}).plan(t, local())
+	plan.BuildEnvironment, plan.Fit = nil, func(sandbox.Provider) (Fittings, error) { return environment{}, nil }
+	expectEnd(t, complete(New(plan), Job{}), Completed, 0)
+}

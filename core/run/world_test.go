@@ -60,11 +60,11 @@ func (w *world) plan(t *testing.T, providers ...*provider) Plan {
 	}
 	return Plan{
 		ID: "id", Root: "/project", Order: registry.Names(), Registry: registry, Workspace: w, Store: w,
-		Fit: func(p sandbox.Provider) (Fittings, error) {
+		BuildEnvironment: func(p sandbox.Provider) (Environment, error) {
 			if slices.Contains(w.failing, p.Name()+".fit") {
 				return nil, errInjected
 			}
-			return fittings{}, nil
+			return environment{}, nil
 		},
 		Notify: func(line string) {
 			w.mu.Lock()
@@ -117,14 +117,14 @@ func (w *world) Collect(ctx context.Context, _ sandbox.Sandbox) (Outcome, error)
 	return w.outcome, errors.Join(w.call("collect"), ctx.Err())
 }
 
-type fittings struct{ sandbox.Gateway }
+type environment struct{ sandbox.Gateway }
 
-func (fittings) Cache() sandbox.Cache          { return sandbox.Cache{} }
-func (fittings) Readable() []string            { return nil }
-func (fittings) Traffic() ([]Denial, []string) { return []Denial{{Host: "blocked.test"}}, nil }
-func (fittings) Close() error                  { return nil }
+func (environment) Cache() sandbox.Cache          { return sandbox.Cache{} }
+func (environment) Readable() []string            { return nil }
+func (environment) Traffic() ([]Denial, []string) { return []Denial{{Host: "blocked.test"}}, nil }
+func (environment) Close() error                  { return nil }
 
-func (fittings) Furnish(context.Context, sandbox.Sandbox) ([]string, error) {
+func (environment) Furnish(context.Context, sandbox.Sandbox) ([]string, error) {
 	return []string{"FURNISHED=1"}, nil
 }
 

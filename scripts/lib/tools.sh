@@ -16,7 +16,7 @@ _npm_packages=(
 tools_up() {
 	local wanted=" $* "
 	need gcc:gcc git:git
-	[[ $wanted =~ (native|docker|e2b|cli) ]] || return 0
+	[[ $wanted =~ (native|docker|e2b|runner|cli) ]] || return 0
 
 	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs
 	if [ "$(uname)" = Linux ]; then

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func prompt(text string, flags ...[]string) []string {
@@ -143,7 +144,7 @@ func TestInteractiveClaudeAsksNothingAndContinues(t *testing.T) {
 		api, flags := w.withAgent()
 		claude := slices.Concat([]string{"run"}, flags, []string{"--", "claude"})
 		p := w.onTerminal(append(claude, "the first question")...).await("done.")
-		w.eventually("the transcript is written", func() bool {
+		testkit.Eventually(w, "the transcript is written", func() bool {
 			return w.sh(`grep -rl "All done" ~/.parallel-cc/cache || true`) != ""
 		})
 		w.ok("kill", "last")

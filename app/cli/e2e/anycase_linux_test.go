@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 var anyCaseProgram = built("anycasefs", ".", "./internal/anycasefs")
@@ -14,10 +16,10 @@ var anyCaseProgram = built("anycasefs", ".", "./internal/anycasefs")
 func (w *world) ignoreCase(dir string) {
 	w.Helper()
 	if os.Geteuid() != 0 {
-		require(w, "fusermount3")
+		testkit.Require(w, "fusermount3")
 	}
 	if _, err := os.Stat("/dev/fuse"); err != nil {
-		missing(w, "FUSE")
+		testkit.Missing(w, "FUSE")
 	}
 	backing := w.TempDir() + "/backing"
 	w.sh(`cp -a "$1" "$2"`, dir, backing)

@@ -12,6 +12,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func TestArgumentsOutputAndStatusPassThrough(t *testing.T) {
@@ -56,8 +57,8 @@ func TestKillingTheCLILeavesNothing(t *testing.T) {
 
 		p.signal(syscall.SIGKILL)
 		p.wait()
-		w.eventually("the sleeps end", func() bool { return len(processes(sleep)) == 0 })
-		w.eventually("the container is gone", func() bool { return len(w.containers("--all")) == 0 })
+		testkit.Eventually(w, "the sleeps end", func() bool { return len(processes(sleep)) == 0 })
+		testkit.Eventually(w, "the container is gone", func() bool { return len(w.containers("--all")) == 0 })
 		w.is.Equal(w.sh(listing), before)
 		w.is.Equal(w.status("last").Status, run.Interrupted)
 	})
@@ -93,7 +94,7 @@ func TestInteractiveShell(t *testing.T) {
 		p.await("started2").press("\x1a")
 		p.await("Stopped").press("fg\r")
 		p.await("resumed2").press("\x03")
-		w.eventually("the shell is back", func() bool { return strings.Count(p.stdout.String(), "prompt> ") >= 3 })
+		testkit.Eventually(w, "the shell is back", func() bool { return strings.Count(p.stdout.String(), "prompt> ") >= 3 })
 		p.press("echo status=$?; stty size\r")
 		p.await("status=130").await("24 80")
 
@@ -113,7 +114,7 @@ func TestTemporaryFilesAndHome(t *testing.T) {
 
 func TestToolchainsWorkUntuned(t *testing.T) {
 	each(t, localAsBoth, func(w *world) {
-		require(w, "go", "npm")
+		testkit.Require(w, "go", "npm")
 		flags := []string{"--env", "npm_config_update_notifier=false"}
 		if w.engine == "docker" {
 			// The test image has no toolchain, so it gets the host's.
@@ -128,7 +129,7 @@ func TestToolchainsWorkUntuned(t *testing.T) {
 		w.write("package.json", `{"dependencies": {"dep": "file:dep"}}`)
 		w.write("dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
 		w.write("dep/index.js", `console.log("installed")`)
-		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'require("dep")'`, flags...)...)
+		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'testkit.Require("dep")'`, flags...)...)
 		w.is.Equal(out, "builtinstalled\n")
 		w.is.Equal(w.ok(script("ls ~/.cache")...), "go-build\n") // the cache outlasts the run
 	})

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func setting(name string, otherwise int) int {
@@ -60,10 +61,10 @@ func TestRandomKills(t *testing.T) {
 				sig := []syscall.Signal{syscall.SIGKILL, syscall.SIGKILL, syscall.SIGKILL, syscall.SIGTERM, syscall.SIGSTOP}[random.IntN(5)]
 				victims = append(victims, w.strike(v, daemon, sig, upTo(random, spans[i%2]), victims))
 			}
-			w.eventually("no process, container or running VM is left", func() bool {
+			testkit.Eventually(w, "no process, container or running VM is left", func() bool {
 				return len(processes(daemon))+len(processes(w.root))+len(w.containers()) == 0 && !slices.Contains(w.vms(), "running")
 			})
-			w.eventually("srt's folders are gone", func() bool { return w.sh(`grep -lsF "$1" /tmp/pcc-srt-*/settings.json || true`, w.root) == "" })
+			testkit.Eventually(w, "srt's folders are gone", func() bool { return w.sh(`grep -lsF "$1" /tmp/pcc-srt-*/settings.json || true`, w.root) == "" })
 			interrupted += strings.Count(w.ok("list"), string(run.Interrupted))
 			for _, v := range victims {
 				w.checkVictim(v)
@@ -140,7 +141,7 @@ func (w *world) checkVictim(v victim) {
 // withMounts runs a script on the host in a mount namespace of its own.
 func (w *world) withMounts(text string) string {
 	w.Helper()
-	require(w, "unshare")
+	testkit.Require(w, "unshare")
 	return w.sh(`exec unshare --user --map-root-user --mount bash -c "$1" 2>&1`, text)
 }
 
@@ -177,7 +178,7 @@ func TestADeletedWorkspace(t *testing.T) {
 		w.contains(w.start("kill", onBranch).exits(run.ExitFailure).stderr.String(), "hint: ")
 		w.ok("download", onBranch, "--output", w.at("rescued"))
 		w.is.Equal(w.read("../rescued/work"), "x\n")
-		w.eventually("the sandboxes stop", func() bool { return len(w.containers()) == 0 && !slices.Contains(w.vms(), "running") })
+		testkit.Eventually(w, "the sandboxes stop", func() bool { return len(w.containers()) == 0 && !slices.Contains(w.vms(), "running") })
 	})
 }
 

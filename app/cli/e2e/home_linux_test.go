@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // treeOfFolder prints the ID of the tree that the current folder's files make.
@@ -221,7 +222,7 @@ func TestADeadCLIsVMPausesAndItsWorkCanBeFetched(t *testing.T) {
 		p := w.start(script("echo 1 >first; git add first; git commit -qm inside; echo 2 >second; echo ready; sleep 300")...).await("ready")
 		p.signal(syscall.SIGKILL)
 		p.wait()
-		w.eventually("the VM pauses", func() bool { return slices.Equal(w.vms(), []string{"paused"}) })
+		testkit.Eventually(w, "the VM pauses", func() bool { return slices.Equal(w.vms(), []string{"paused"}) })
 
 		w.contains(w.ok("diff", "last"), "+1", "+2")
 		w.is.Equal(w.read("second"), "absent") // looking changes nothing

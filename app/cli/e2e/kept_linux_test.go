@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func (w *world) id(args ...string) string {
@@ -19,7 +20,7 @@ func in(id, text string) []string { return []string{"exec", id, "--", "sh", "-c"
 
 func (w *world) awaitStatus(id string, status run.Status) (record run.Record) {
 	w.Helper()
-	w.eventually("the run is "+string(status), func() bool {
+	testkit.Eventually(w, "the run is "+string(status), func() bool {
 		record = w.status(id)
 		return record.Status == status
 	})
@@ -82,7 +83,7 @@ func TestAKeptSandboxEndsAtItsTimeout(t *testing.T) {
 		w.is.Equal(w.sh("git show late:work"), "x")
 
 		w.contains(w.refused("create", "--setup", "echo why; false"), "why", "set-up command 1 failed")
-		w.eventually("the holder is gone", func() bool { return len(processes(w.program+" __hold create --branch late")) == 0 })
+		testkit.Eventually(w, "the holder is gone", func() bool { return len(processes(w.program+" __hold create --branch late")) == 0 })
 	})
 }
 

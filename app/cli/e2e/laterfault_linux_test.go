@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // This file kills the commands that come after a run.
@@ -25,7 +27,7 @@ const (
 // applyUntilHalfway returns once an apply has begun to change the checkout.
 func (w *world) applyUntilHalfway(id string) *process {
 	p := w.start("apply", id)
-	for deadline := time.Now().Add(patience); w.read("README") != "absent"; time.Sleep(100 * time.Microsecond) {
+	for deadline := time.Now().Add(waitLimit); w.read("README") != "absent"; time.Sleep(100 * time.Microsecond) {
 		w.is.True(time.Now().Before(deadline))
 	}
 	return p
@@ -52,7 +54,7 @@ func TestPruneUndoesAKilledApply(t *testing.T) {
 				w.ok(script(work, "--branch", "work")...)
 				id := string(w.status("last").ID)
 				// On a loaded machine the apply may be through before it is killed.
-				w.eventually("an apply is cut short", func() bool {
+				testkit.Eventually(w, "an apply is cut short", func() bool {
 					w.sh(editAgain)
 					w.applyUntilHalfway(id).killAfter(0)
 					return strings.Contains(w.sh("ls ~/.parallel-cc/pending"), ".steps")
@@ -113,7 +115,7 @@ func TestRandomKillsOfRecoveryAndPrune(t *testing.T) {
 			id := w.interrupted(work, "--branch", branch)
 			w.start([][]string{{"prune", "--all"}, {"kill", id}, {"diff", id}}[i%3]...).killAfter(upTo(random, whole))
 			// The killed command's git may still be ending.
-			w.eventually("the run is removed", func() bool { return !strings.Contains(w.ok("prune", "--all"), "Kept") })
+			testkit.Eventually(w, "the run is removed", func() bool { return !strings.Contains(w.ok("prune", "--all"), "Kept") })
 			w.is.Equal(w.sh(`git show "$1:c" "$1:u"; git branch --list "$1-*"; git branch -qD "$1"; ls -A ~/.parallel-cc/runs`, branch), "c\nu\n.counter")
 		}
 		w.is.Equal(w.sh(checkoutState), before)

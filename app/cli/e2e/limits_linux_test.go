@@ -7,6 +7,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // Each load is bounded in itself, so a limit that fails cannot hurt the machine.
@@ -85,7 +87,7 @@ func TestNoCgroupOutlivesItsRun(t *testing.T) {
 			w.is.True(slices.ContainsFunc(dirs, exists))
 			p.signal(signal)
 			p.wait()
-			w.eventually("the cgroup is gone", func() bool { return !slices.ContainsFunc(dirs, exists) })
+			testkit.Eventually(w, "the cgroup is gone", func() bool { return !slices.ContainsFunc(dirs, exists) })
 		}
 	})
 }

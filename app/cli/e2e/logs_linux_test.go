@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 const (
@@ -55,7 +56,7 @@ func (w *world) logBytesOnDisk(id string) (total int64) {
 }
 
 func (w *world) awaitLastLine(id string) {
-	w.eventually("the flood is logged", func() bool { return w.ok("logs", id, "--lines", "1") == "last\n" })
+	testkit.Eventually(w, "the flood is logged", func() bool { return w.ok("logs", id, "--lines", "1") == "last\n" })
 }
 
 func TestALogKeepsItsStartAndEndUnderACap(t *testing.T) {

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // base holds everything that the tests make. It is not under /tmp, which
@@ -63,7 +65,7 @@ func built(name, dir, pkg string, flags ...string) func(testing.TB) string {
 
 var (
 	plainProgram   = built("parallel-cc", "..", "./cmd/parallel-cc", "-tags=urfave_cli_no_docs")
-	coveredProgram = built("parallel-cc-covered", "..", "./cmd/parallel-cc", "-covermode=atomic", "-coverpkg=./cmd/...,./internal/...")
+	coveredProgram = built("parallel-cc-covered", "..", "./cmd/parallel-cc", "-covermode=atomic", "-coverpkg=github.com/parallel-cc/parallel-cc/app/...")
 	racedProgram   = built("parallel-cc-raced", "..", "./cmd/parallel-cc", "-race")
 	standinProgram = built("standin", "../../../adapters/e2b", "./internal/cmd/standin")
 )
@@ -75,30 +77,12 @@ func program(t testing.TB) string {
 	return coveredProgram(t)
 }
 
-// missing skips a test for want of a tool, except in CI, where it fails.
-func missing(t testing.TB, what string) {
-	t.Helper()
-	if os.Getenv("CI") == "true" {
-		t.Fatalf("%s is missing; scripts/test installs it", what)
-	}
-	t.Skipf("%s is missing; scripts/test installs it", what)
-}
-
-func require(t testing.TB, programs ...string) {
-	t.Helper()
-	for _, name := range programs {
-		if _, err := exec.LookPath(name); err != nil {
-			missing(t, name)
-		}
-	}
-}
-
 // tool finds one file among the npm packages that scripts/test installs.
 func tool(t testing.TB, pattern string) string {
 	t.Helper()
 	found, _ := filepath.Glob(filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", pattern))
 	if len(found) == 0 {
-		missing(t, pattern)
+		testkit.Missing(t, pattern)
 	}
 	return found[0]
 }

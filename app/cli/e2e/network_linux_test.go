@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // server is a test's own web server. It notes each request's target and Authorization.
@@ -153,7 +154,7 @@ func TestACompanyProxy(t *testing.T) {
 
 func TestAPresetMeansTheUsersOwnMirror(t *testing.T) {
 	each(t, []string{"bwrap"}, func(w *world) {
-		require(w, "npm")
+		testkit.Require(w, "npm")
 		mirror := w.serve("127.0.0.2", http.HandlerFunc(func(rw http.ResponseWriter, _ *http.Request) {
 			_, _ = io.WriteString(rw, `{"name":"dep","dist-tags":{"latest":"1.2.3"},"versions":{"1.2.3":{"name":"dep","version":"1.2.3"}}}`)
 		}))

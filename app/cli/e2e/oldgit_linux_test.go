@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/gittest"
+	"github.com/parallel-cc/parallel-cc/app/internal/gittest"
 )
 
 func TestAGitThatIsTooOldIsNamed(t *testing.T) {

@@ -18,6 +18,7 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 type output struct {
@@ -132,7 +133,7 @@ func (p *process) String() string {
 // await returns once text has appeared on either stream.
 func (p *process) await(text string) *process {
 	p.w.Helper()
-	giveUp := time.After(patience)
+	giveUp := time.After(waitLimit)
 	for ended := false; !strings.Contains(p.stdout.String()+p.stderr.String(), text); {
 		if ended {
 			p.w.Fatalf("%q never appeared: %s", text, p)
@@ -152,7 +153,7 @@ func (p *process) wait() int {
 	p.w.Helper()
 	select {
 	case <-p.done:
-	case <-time.After(patience):
+	case <-time.After(waitLimit):
 		p.w.Fatalf("it hangs: %s", p)
 	}
 	p.w.lacks(p.stderr.String(), "DATA RACE")
@@ -241,6 +242,6 @@ func (w *world) containers(flags ...string) (found []string) {
 func (w *world) expectNothingLeft() {
 	w.Helper()
 	w.is.Equal(w.sh(`shopt -s nullglob; cd "${PARALLEL_CC_HOME:-$HOME/.parallel-cc}"; echo native/* docker/[0-9a-f]*[0-9a-f]/ runs/*/copy runs/*/socket`), "")
-	w.eventually("the containers are gone", func() bool { return len(w.containers("--all")) == 0 })
+	testkit.Eventually(w, "the containers are gone", func() bool { return len(w.containers("--all")) == 0 })
 	w.is.Equal(len(w.vms()), 0)
 }

@@ -18,6 +18,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 const token = "ghp_madeUpToken0123456789abcdefghijklmnop"
@@ -77,7 +79,7 @@ func TestOnlyASecretsHostGetsTheRealValue(t *testing.T) {
 
 func TestCommonToolsUseTheProxyAndTrustIt(t *testing.T) {
 	each(t, []string{"bwrap"}, func(w *world) {
-		require(w, "node", "python3")
+		testkit.Require(w, "node", "python3")
 		s := w.serveTLS("127.0.0.2", nil)
 		plain := w.servePlain("127.0.0.3")
 		w.setenv("TOKEN", token)

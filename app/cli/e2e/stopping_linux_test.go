@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // holderOf returns the background holder that was started with a branch's name.
@@ -45,8 +46,8 @@ func TestTheTimeoutHoldsWhileTheCLIIsSuspended(t *testing.T) {
 		// The script is spelled so that only the sleep itself has that text in its command line.
 		p := w.start(script("echo x >work; echo ready; exec "+strings.Replace(sleep, " ", "  ", 1), "--branch", "late", "--timeout", "4s")...).await("ready")
 		p.signal(syscall.SIGSTOP)
-		w.eventually("the command starts", func() bool { return len(processes(sleep)) > 0 })
-		w.eventually("the command ends", func() bool { return len(processes(sleep)) == 0 })
+		testkit.Eventually(w, "the command starts", func() bool { return len(processes(sleep)) > 0 })
+		testkit.Eventually(w, "the command ends", func() bool { return len(processes(sleep)) == 0 })
 
 		w.contains(w.ok("kill", "last"), "Branch: late")
 		p.exits(run.ExitTimeout)
@@ -82,7 +83,7 @@ print("holding", flush=True); time.sleep(300)`
 
 func TestKillEndsAHungHolderByForce(t *testing.T) {
 	each(t, []string{"bwrap"}, func(w *world) {
-		require(w, "python3")
+		testkit.Require(w, "python3")
 		id := w.interrupted("echo x >work", "--branch", "work")
 		hung := w.launch(w.command("/usr/bin/python3", "-c", hungHolder, w.runDir(id))).await("holding")
 		w.contains(w.start("kill", id).exits(0).stderr.String(), "did not answer")
@@ -120,7 +121,7 @@ func TestCollectionDoesNotWaitForAReader(t *testing.T) {
 		// Native gives the command the pipe itself, so there it ends only if its output fits.
 		size := map[string]int{"bwrap": 65536, "docker": 300_000, "e2b": 300_000}[w.engine]
 		p, reader := w.unread(script(fmt.Sprintf("echo x >work; head -c %d /dev/zero", size), "--branch", "work")...)
-		w.eventually("the work arrives", func() bool { return w.sh("git branch --list work") != "" })
+		testkit.Eventually(w, "the work arrives", func() bool { return w.sh("git branch --list work") != "" })
 		out, err := io.ReadAll(reader)
 		w.is.NoErr(err)
 		w.is.Equal(bytes.Count(out, []byte{0}), size)
@@ -133,7 +134,7 @@ func TestAnExecThatNobodyReadsHoldsUpNoKill(t *testing.T) {
 	each(t, everyProvider, func(w *world) {
 		id := w.id("create", "--branch", "work")
 		p, _ := w.unread(in(id, "echo x >work; exec yes")...)
-		w.eventually("it has started", func() bool { return strings.Contains(w.ok("diff", id), "+x") })
+		testkit.Eventually(w, "it has started", func() bool { return strings.Contains(w.ok("diff", id), "+x") })
 		w.contains(w.ok("kill", id), "Branch: work")
 		w.is.True(p.wait() != 0)
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 func tasks(prompts ...string) []string {
@@ -123,7 +124,7 @@ func TestDetachedTasksCanBeStoppedOneByOne(t *testing.T) {
 		w.ok("kill", ids[1])
 		w.ok("kill", ids[0])
 		w.is.Equal(w.awaitStatus(ids[2], run.Completed).ChangedFiles, []string{"third"})
-		w.eventually("the report is written", func() bool { return strings.Contains(w.read("../report/task-3/changes.patch"), "third") })
+		testkit.Eventually(w, "the report is written", func() bool { return strings.Contains(w.read("../report/task-3/changes.patch"), "third") })
 	})
 }
 

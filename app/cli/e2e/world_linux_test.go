@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // Targets name a provider or engine. With "-user", root runs it as an ordinary user.
@@ -60,7 +62,7 @@ func each(t *testing.T, targets []string, test func(*world)) {
 
 func newWorld(t testing.TB, target string) *world {
 	t.Helper()
-	require(t, "git", "bash", "curl", "bwrap")
+	testkit.Require(t, "git", "bash", "curl", "bwrap")
 	w := &world{TB: t, is: is.New(t), program: program(t)}
 	w.engine, w.asUser = strings.CutSuffix(target, "-user")
 	var err error
@@ -79,7 +81,7 @@ func newWorld(t testing.TB, target string) *world {
 	case "bwrap", "srt":
 		w.setenv("PARALLEL_CC_PROVIDER", "native", "PARALLEL_CC_NATIVE_ENGINE", w.engine)
 		if w.engine == "srt" {
-			require(t, "node", "socat", "rg")
+			testkit.Require(t, "node", "socat", "rg")
 			w.is.NoErr(os.Symlink(srtProgram(t), w.at("bin/srt")))
 		}
 	case "docker":
@@ -120,7 +122,7 @@ func (w *world) setenv(pairs ...string) {
 func (w *world) useDocker() {
 	image := os.Getenv("PARALLEL_CC_TEST_IMAGE")
 	if image == "" {
-		missing(w, "a Docker engine with the test image")
+		testkit.Missing(w, "a Docker engine with the test image")
 	}
 	w.setenv("DOCKER_HOST", os.Getenv("DOCKER_HOST"), "PARALLEL_CC_DOCKER_IMAGE", image)
 }
@@ -171,17 +173,8 @@ func (w *world) sh(script string, args ...string) string {
 	return strings.TrimSpace(w.launch(cmd).exits(0).stdout.String())
 }
 
-// patience only ends a test that would otherwise hang; nothing is timed by it.
-const patience = 90 * time.Second
-
-func (w *world) eventually(what string, done func() bool) {
-	w.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			w.Fatalf("it never happened that %s", what)
-		}
-	}
-}
+// waitLimit only ends a test that would otherwise hang; nothing is timed by it.
+const waitLimit = 90 * time.Second
 
 func (w *world) contains(text string, wanted ...string) {
 	w.Helper()

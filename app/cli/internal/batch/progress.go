@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -9,13 +10,12 @@ import (
 	"sync"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/agent"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
-// Progress is the Watcher that shows a batch: as a live table on a terminal,
+// Progress shows a batch: as a live table on a terminal,
 // and elsewhere as lines that start with the task's number.
 type Progress struct {
 	console *ui.Console
@@ -35,8 +35,8 @@ type taskView struct {
 	activity string
 }
 
-// NewProgress returns a watcher that writes to out.
-func NewProgress(console *ui.Console, out *os.File, tasks []launch.Task) *Progress {
+// NewProgress returns one that writes to out.
+func NewProgress(console *ui.Console, out *os.File, tasks []runner.Task) *Progress {
 	p := &Progress{console: console, table: !console.Quiet && out == console.Out && console.Height() > 0}
 	if !p.table && !console.Quiet {
 		p.lines = out
@@ -64,35 +64,31 @@ func (p *Progress) change(task int, edit func(*taskView)) {
 	edit(&p.tasks[task])
 }
 
-// Started implements Watcher.
-func (p *Progress) Started(task int) {
-	p.change(task, func(view *taskView) {
-		view.started = true
-		p.say(task, "started: "+view.activity+"\n")
-	})
-}
-
-// Step implements Watcher.
-func (p *Progress) Step(task int, step agent.Step) {
-	p.say(task, step.Brief(false, 110))
-	if activity := step.Activity(); activity != "" {
-		p.change(task, func(view *taskView) { view.activity = activity })
+// Show takes the batch's events.
+func (p *Progress) Show(e runner.Event) {
+	switch e.Kind {
+	case runner.Notice:
+		if e.Run != "" {
+			e.Text = fmt.Sprintf("[%d] %s", e.Task+1, e.Text)
+		}
+		p.console.Notice(e.Text)
+	case runner.Started:
+		p.change(e.Task, func(view *taskView) {
+			view.started = true
+			p.say(e.Task, "started: "+view.activity+"\n")
+		})
+	case runner.AgentProgress:
+		p.say(e.Task, ui.AgentEvent(e.Agent, false, 110))
+		p.change(e.Task, func(view *taskView) { view.activity = cmp.Or(ui.Activity(e.Agent), view.activity) })
+	case runner.Finished:
+		p.say(e.Task, fmt.Sprintf("%s in %s\n", e.Record.Status, ui.Duration(e.Record.ElapsedMS)))
+		p.change(e.Task, func(view *taskView) { view.activity = e.Record.Title })
+	case runner.Comparing:
+		p.showComparing(e.Done, e.Total)
 	}
 }
 
-// Notice implements Watcher.
-func (p *Progress) Notice(task int, line string) {
-	p.console.Notice(fmt.Sprintf("[%d] %s", task+1, line))
-}
-
-// Finished implements Watcher.
-func (p *Progress) Finished(task int, record run.Record) {
-	p.say(task, fmt.Sprintf("%s in %s\n", record.Status, ui.Duration(record.ElapsedMS)))
-	p.change(task, func(view *taskView) { view.activity = record.Title })
-}
-
-// Comparing implements Watcher.
-func (p *Progress) Comparing(done, total int) {
+func (p *Progress) showComparing(done, total int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.comparing = fmt.Sprintf("looking for conflicts: %d of %d branches read", done, total)
@@ -103,7 +99,7 @@ func (p *Progress) Comparing(done, total int) {
 }
 
 // Follow keeps the table up to date until stop is called, which removes it.
-func (p *Progress) Follow(b *Batch) (stop func()) {
+func (p *Progress) Follow(b *runner.Batch) (stop func()) {
 	if !p.table {
 		return func() {}
 	}

@@ -1,3 +1,4 @@
+// Package batch shows many tasks: as progress, as a closing screen, as JSON and as a report.
 package batch
 
 import (
@@ -6,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
@@ -16,7 +18,7 @@ type Result struct {
 	Tasks   []run.Record `json:"tasks"`
 	Summary Summary      `json:"summary"`
 
-	comparison workspace.Comparison
+	pairs func() []runner.Conflict
 }
 
 // Summary adds the tasks up. Failed includes those that timed out.
@@ -28,15 +30,15 @@ type Summary struct {
 	ElapsedMS int64   `json:"executionTime"`
 	CostUSD   float64 `json:"costUsd"`
 	// Conflicts is filled by Document.
-	Conflicts       []Conflict     `json:"conflicts"`
-	ConflictsByFile []FileConflict `json:"conflictsByFile"`
+	Conflicts       []runner.Conflict     `json:"conflicts"`
+	ConflictsByFile []runner.FileConflict `json:"conflictsByFile"`
 	// ConflictsChecked says that all branches were compared, so that the two lists are whole.
 	ConflictsChecked bool `json:"conflictsChecked"`
 }
 
 // Summarize adds records up, without looking for conflicts.
 func Summarize(records []run.Record) Result {
-	result := Result{Summary: Summary{Total: len(records), Conflicts: []Conflict{}, ConflictsByFile: []FileConflict{}}}
+	result := Result{Summary: Summary{Total: len(records), Conflicts: []runner.Conflict{}, ConflictsByFile: []runner.FileConflict{}}}
 	for _, record := range records {
 		result.Tasks = append(result.Tasks, ui.Document(record))
 		result.Summary.CostUSD += record.CostUSD
@@ -53,6 +55,21 @@ func Summarize(records []run.Record) Result {
 	return result
 }
 
+// ResultOf adds up a batch that has ended.
+func ResultOf(ended runner.BatchResult) Result {
+	result := Summarize(ended.Tasks)
+	result.Summary.ElapsedMS, result.Summary.ConflictsChecked = ended.Elapsed.Milliseconds(), ended.ConflictsChecked
+	result.Summary.ConflictsByFile, result.pairs = ui.OrEmpty(ended.Conflicts), ended.ConflictPairs
+	return result
+}
+
+// Document returns the result as its JSON has it, with every pair of branches
+// that conflict. Nothing else lists those, as a thousand tasks can make half a million.
+func (r Result) Document() Result {
+	r.Summary.Conflicts = ui.OrEmpty(r.pairs())
+	return r
+}
+
 func (s Summary) headline() string {
 	return fmt.Sprintf("%d of %s completed in %s, for %s", s.Completed, ui.Count(s.Total, "task"), ui.Duration(s.ElapsedMS), ui.Cost(s.CostUSD))
 }
@@ -61,11 +78,11 @@ func (s Summary) headline() string {
 func (r Result) Text(colors ui.Palette, width int) string {
 	var text strings.Builder
 	for i, record := range r.Tasks {
-		fmt.Fprintf(&text, "\n%s\n", colors.Bold(ui.Line(fmt.Sprintf("%d. %s", i+1, record.Title), width)))
+		fmt.Fprintf(&text, "\n%s\n", colors.Bold(plaintext.Line(fmt.Sprintf("%d. %s", i+1, record.Title), width)))
 		details := append([]string{strings.TrimSpace(ui.Summary(record, colors))}, ui.Traffic(record)...)
 		for _, line := range append(slices.Clone(record.Warnings), record.Error, record.Hint) {
 			if line != "" {
-				details = append(details, ui.Clean(line))
+				details = append(details, plaintext.Clean(line))
 			}
 		}
 		for line := range strings.Lines(ui.Lines(details)) {
@@ -74,7 +91,7 @@ func (r Result) Text(colors ui.Palette, width int) string {
 	}
 	fmt.Fprintf(&text, "\n%s.\n", r.Summary.headline())
 	for _, group := range r.Summary.conflictGroups() {
-		fmt.Fprintf(&text, "These would conflict in %s:\n  %s\n", paths(group.files, ui.Path), strings.Join(group.branches, "\n  "))
+		fmt.Fprintf(&text, "These would conflict in %s:\n  %s\n", paths(group.files, plaintext.Path), strings.Join(group.branches, "\n  "))
 	}
 	if !r.Summary.ConflictsChecked {
 		text.WriteString(unchecked + "\n")
@@ -89,3 +106,25 @@ func paths(names []string, show func(string) string) string {
 	}
 	return strings.Join(shown, ", ")
 }
+
+// conflictGroup is files in which the same branches conflict.
+type conflictGroup struct{ files, branches []string }
+
+func (s Summary) conflictGroups() []conflictGroup {
+	var groups []conflictGroup
+	places := map[string]int{}
+	for _, conflict := range s.ConflictsByFile {
+		// No branch has a space in its name.
+		key := strings.Join(conflict.Branches, " ")
+		if _, known := places[key]; !known {
+			places[key] = len(groups)
+			groups = append(groups, conflictGroup{branches: conflict.Branches})
+		}
+		group := &groups[places[key]]
+		group.files = append(group.files, conflict.File)
+	}
+	return groups
+}
+
+// unchecked is what the screen and the report say if some branches were not compared.
+const unchecked = "Not all branches were compared, so more of them may conflict."

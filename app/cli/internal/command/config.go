@@ -8,9 +8,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -31,7 +32,7 @@ func (inv *invocation) configInit(c *cli.Context) error {
 	if err := config.Init(path); err != nil {
 		return err
 	}
-	return inv.report(outcome{Success: true, Path: path}, fmt.Sprintf("Wrote %s.%s\n", ui.Path(path), next))
+	return inv.report(outcome{Success: true, Path: path}, fmt.Sprintf("Wrote %s.%s\n", plaintext.Path(path), next))
 }
 
 func (inv *invocation) configShow(c *cli.Context) error {
@@ -53,12 +54,12 @@ func (inv *invocation) configShow(c *cli.Context) error {
 func (inv *invocation) showSettings(settings []config.Setting) {
 	keyWidth := 0
 	for _, s := range settings {
-		keyWidth = max(keyWidth, columns.Width(ui.Path(s.Key)))
+		keyWidth = max(keyWidth, columns.Width(plaintext.Path(s.Key)))
 	}
 	colors := inv.console.Palette(inv.console.Out)
 	for _, s := range settings {
 		source := strings.Replace(s.Source, inv.host.Home+string(filepath.Separator), "~"+string(filepath.Separator), 1)
-		fmt.Fprintf(inv.console.Out, "%s  %s  %s\n", columns.Pad(ui.Path(s.Key), keyWidth), columns.Pad(ui.Path(s.Value), 18), colors.Dim(ui.Path(source)))
+		fmt.Fprintf(inv.console.Out, "%s  %s  %s\n", columns.Pad(plaintext.Path(s.Key), keyWidth), columns.Pad(plaintext.Path(s.Value), 18), colors.Dim(plaintext.Path(source)))
 	}
 }
 
@@ -85,14 +86,14 @@ func (inv *invocation) configValidate(c *cli.Context) error {
 	for _, notice := range notices {
 		inv.console.Notice(notice)
 	}
-	return inv.report(outcome{Success: true, Path: path}, ui.Path(path)+" is valid.\n")
+	return inv.report(outcome{Success: true, Path: path}, plaintext.Path(path)+" is valid.\n")
 }
 
 func configInUse(cfg *config.Config) string {
 	if len(cfg.Files) == 0 {
 		return "no file, so the defaults"
 	}
-	return ui.Clean(strings.Join(cfg.Files, ", "))
+	return plaintext.Clean(strings.Join(cfg.Files, ", "))
 }
 
 func (inv *invocation) configImport(c *cli.Context) error {
@@ -126,7 +127,7 @@ func (inv *invocation) configTrust(c *cli.Context) error {
 		return err
 	}
 	if !inv.json {
-		inv.console.Print(inv.console.Out, fmt.Sprintf("%s sets %s:\n", ui.Path(project.Path), ui.Count(len(project.Grants), "value")))
+		inv.console.Print(inv.console.Out, fmt.Sprintf("%s sets %s:\n", plaintext.Path(project.Path), ui.Count(len(project.Grants), "value")))
 		for i := range project.Grants {
 			project.Grants[i].Source = filepath.Base(project.Grants[i].Source)
 		}

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 )
 
@@ -23,16 +24,16 @@ type plan struct {
 	Settings     []config.Setting `json:"settings"`
 }
 
-func (inv *invocation) showPlan(ctx context.Context, launcher *launch.Launcher) error {
-	provider, skipped, err := launcher.Predict(ctx)
+func (inv *invocation) showPlan(ctx context.Context, opts runner.Options, cfg *config.Config, req request) error {
+	predicted, err := runner.Predict(ctx, opts, req.tasks...)
 	if err != nil {
 		return err
 	}
 	p := plan{
-		Success: true, Provider: provider.Name(), Skipped: ui.OrEmpty(skipped), Workspace: launcher.Location.Root,
-		AllowedHosts: []string{}, Settings: launcher.Config.Settings(),
+		Success: true, Provider: predicted.Provider, Skipped: ui.OrEmpty(predicted.Skipped), Workspace: opts.Workspace.Root,
+		AllowedHosts: []string{}, Settings: cfg.Settings(),
 	}
-	if network := launcher.Outfit.Policy.Network; !network.Offline {
+	if network := predicted.Policy.Network; !network.Offline {
 		for _, rule := range network.Allow {
 			p.AllowedHosts = append(p.AllowedHosts, rule.String())
 		}
@@ -41,14 +42,14 @@ func (inv *invocation) showPlan(ctx context.Context, launcher *launch.Launcher) 
 		return ui.JSON(inv.console, p)
 	}
 
-	for _, skip := range skipped {
+	for _, skip := range p.Skipped {
 		inv.console.Notice(skip.String())
 	}
 	hosts := strings.Join(p.AllowedHosts, ", ")
 	if hosts == "" {
 		hosts = "none"
 	}
-	inv.console.Print(inv.console.Out, fmt.Sprintf("Provider:   %s\nWorkspace:  %s\nHosts:      %s\n\n", p.Provider, ui.Path(p.Workspace), hosts))
+	inv.console.Print(inv.console.Out, fmt.Sprintf("Provider:   %s\nWorkspace:  %s\nHosts:      %s\n\n", p.Provider, plaintext.Path(p.Workspace), hosts))
 	inv.showSettings(slices.DeleteFunc(p.Settings, func(s config.Setting) bool { return s.Value == "" }))
 	return nil
 }

@@ -1,17 +1,14 @@
 package command
 
 import (
-	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/transfer"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -37,23 +34,6 @@ func (inv *invocation) report(o outcome, text string) error {
 	return nil
 }
 
-// reach returns the way to a run that must be live.
-func (inv *invocation) reach(id string) (store.Folder, holder.Client, error) {
-	folder, err := inv.find(id)
-	if err != nil {
-		return folder, holder.Client{}, err
-	}
-	if record, err := folder.Load(); err == nil && !record.Status.Live() {
-		return folder, holder.Client{}, advice.New(fmt.Sprintf("run %s has ended (%s), and its sandbox with it", folder.ID, record.Status),
-			fmt.Sprintf("`parallel-cc download %s --output DIR` gets its changed files, and `parallel-cc create` starts a sandbox that stays.", folder.ID))
-	}
-	return folder, inv.clientOf(folder), nil
-}
-
-func (inv *invocation) clientOf(folder store.Folder) holder.Client {
-	return holder.Client{Dir: folder.Dir, Notify: inv.console.Notice, OnStopping: inv.console.StopWaiting}
-}
-
 func (inv *invocation) exec(c *cli.Context) error {
 	args := c.Args().Slice()
 	if inv.sessionID != "" {
@@ -62,7 +42,7 @@ func (inv *invocation) exec(c *cli.Context) error {
 	if len(args) < 2 || args[1] == "" {
 		return advice.New("exec takes "+c.Command.ArgsUsage, "See `parallel-cc exec --help`.")
 	}
-	folder, client, err := inv.reach(args[0])
+	named, err := inv.find(args[0])
 	if err != nil {
 		return err
 	}
@@ -77,9 +57,9 @@ func (inv *invocation) exec(c *cli.Context) error {
 
 	inv.catchSignals()
 	var result sandbox.Result
-	err = inv.watch(launch.Task{}, func(cmd sandbox.Command) (err error) {
+	err = inv.watch(runner.Task{}, func(cmd sandbox.Command) (err error) {
 		cmd.Argv, cmd.Env, cmd.Signals = args[1:], env, inv.signals
-		result, err = client.Exec(c.Context, cmd)
+		result, err = named.Exec(c.Context, cmd)
 		return err
 	})
 	if err != nil {
@@ -94,7 +74,7 @@ func (inv *invocation) exec(c *cli.Context) error {
 	if result.OutOfTempSpace {
 		inv.console.Warn("there is no room left for temporary files; remove some, or create the sandbox with a higher --tmp-size")
 	}
-	if err := inv.report(outcome{Success: result.ExitCode == 0, ID: folder.ID, ExitCode: &result.ExitCode}, ""); err != nil {
+	if err := inv.report(outcome{Success: result.ExitCode == 0, ID: named.ID(), ExitCode: &result.ExitCode}, ""); err != nil {
 		return err
 	}
 	return exitWith(result.ExitCode)
@@ -104,22 +84,34 @@ func (inv *invocation) copy(c *cli.Context) error {
 	if err := operands(c, 2); err != nil {
 		return err
 	}
-	fromID, from := transfer.Split(c.Args().Get(0))
-	toID, to := transfer.Split(c.Args().Get(1))
+	fromID, from := splitRemotePath(c.Args().Get(0))
+	toID, to := splitRemotePath(c.Args().Get(1))
 	if (fromID == "") == (toID == "") {
 		return advice.New("exactly one side of cp must be ID:PATH", "Write a local name that has a colon as ./NAME.")
 	}
-	folder, client, err := inv.reach(fromID + toID)
+	named, err := inv.find(fromID + toID)
 	if err != nil {
 		return err
 	}
 	if toID != "" {
-		err = transfer.In(c.Context, client, from, to)
+		err = named.CopyIn(c.Context, from, to)
 	} else {
-		err = transfer.Out(c.Context, client, from, to)
+		err = named.CopyOut(c.Context, from, to)
 	}
 	if err != nil {
 		return err
 	}
-	return inv.report(outcome{Success: true, ID: folder.ID}, "")
+	return inv.report(outcome{Success: true, ID: named.ID()}, "")
+}
+
+// splitRemotePath parts "ID:PATH". For a local name, the ID is empty.
+func splitRemotePath(operand string) (id, name string) {
+	id, name, ok := strings.Cut(operand, ":")
+	if !ok || id == "" || strings.ContainsAny(id, `/\.`) || filepath.VolumeName(operand) != "" {
+		return "", operand
+	}
+	if name == "" {
+		name = "."
+	}
+	return id, name
 }

@@ -7,53 +7,34 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/agent"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner"
+	"github.com/parallel-cc/parallel-cc/core/agent"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-func (inv *invocation) runInForeground(ctx context.Context, launcher *launch.Launcher, task launch.Task) error {
-	// This takes a while, and need only be done before anything of the user's starts.
-	var catching sync.WaitGroup
-	catching.Go(inv.catchSignals)
-	r, err := launcher.Begin(task, inv.notify)
+func (inv *invocation) runInForeground(ctx context.Context, opts runner.Options, task runner.Task) error {
+	session, err := runner.Start(ctx, opts, task)
 	if err != nil {
 		return err
 	}
-	inv.onSignal(r.Signal)
-	err = r.Open()
-	catching.Wait()
-	executed := inv.stopWaitingAt(r.Stopping())
-	if err == nil && r.SetUp(inv.console.Stream(inv.console.Err)) == nil {
+	// This takes a while, and need only be done before anything of the user's starts.
+	var catching sync.WaitGroup
+	catching.Go(inv.catchSignals)
+	inv.onSignal(session.Signal)
+	err = session.Open()
+	if catching.Wait(); err == nil && session.SetUp(inv.console.Stream(inv.console.Err)) == nil {
 		err := inv.watch(task, func(streams sandbox.Command) error {
-			r.Execute(ctx, streams)
+			session.Execute(ctx, streams)
 			return nil
 		})
 		if err != nil {
-			r.Fail(err)
+			session.Fail(err)
 		}
 	}
-	executed()
-	return inv.conclude(task, r.Finish())
-}
-
-// stopWaitingAt gives up on a stalled reader if the run is stopped before executed is called.
-func (inv *invocation) stopWaitingAt(stopping <-chan struct{}) (executed func()) {
-	done := make(chan struct{})
-	var watching sync.WaitGroup
-	watching.Go(func() {
-		select {
-		case <-stopping:
-			inv.console.StopWaiting()
-		case <-done:
-		}
-	})
-	return func() {
-		close(done)
-		watching.Wait()
-	}
+	return inv.conclude(task, session.Close())
 }
 
 // progress is where anything but a JSON document goes.
@@ -64,35 +45,34 @@ func (inv *invocation) progress() *os.File {
 	return inv.console.Out
 }
 
+// show takes the events of a single run. With --quiet, it shows only an agent's answer.
+func (inv *invocation) show(e runner.Event) {
+	switch out := inv.progress(); {
+	case e.Kind == runner.Notice:
+		inv.console.Notice(e.Text)
+	case e.Kind != runner.AgentProgress:
+	case !inv.quiet:
+		inv.console.Print(out, ui.AgentEvent(e.Agent, inv.console.Palette(out), inv.console.Width(120)))
+	case e.Agent.Kind == agent.Answer && e.Agent.Text != "" && !inv.json:
+		fmt.Fprintln(inv.console.Writer(out), strings.TrimSpace(plaintext.Clean(e.Agent.Text)))
+	}
+}
+
 // watch calls execute with the streams that show a task to the user.
-func (inv *invocation) watch(task launch.Task, execute func(sandbox.Command) error) error {
-	var streams sandbox.Command
+func (inv *invocation) watch(task runner.Task, execute func(sandbox.Command) error) error {
+	streams := sandbox.Command{Stderr: inv.console.Stream(inv.console.Err)}
 	if task.Prompt == "" {
 		detach, err := inv.console.Attach(&streams, inv.json)
 		if err != nil {
 			return err
 		}
 		defer detach()
-		return execute(streams)
 	}
-
-	out := inv.progress()
-	colors := inv.console.Palette(out)
-	events := agent.NewStream(func(step agent.Step) {
-		if !inv.quiet {
-			inv.console.Print(out, step.Brief(colors, inv.console.Width(120)))
-		}
-	})
-	streams.Stdout, streams.Stderr = events, inv.console.Stream(inv.console.Err)
-	err := execute(streams)
-	if answer := events.Answer(); inv.quiet && !inv.json && answer != "" {
-		fmt.Fprintln(inv.console.Writer(out), strings.TrimSpace(ui.Clean(answer)))
-	}
-	return err
+	return execute(streams)
 }
 
 // conclude reports how a task ended, and returns its exit status.
-func (inv *invocation) conclude(task launch.Task, record run.Record) error {
+func (inv *invocation) conclude(task runner.Task, record run.Record) error {
 	if record.Status == run.TimedOut || record.Status == run.Cancelled {
 		inv.console.StopWaiting()
 	}

@@ -8,18 +8,18 @@ import (
 	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/manage"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/store"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner/runs"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
 // named returns the one run that a command's argument, or --session-id, names.
-func (inv *invocation) named(c *cli.Context) (store.Folder, error) {
+func (inv *invocation) named(c *cli.Context) (runs.Run, error) {
 	id := inv.sessionID
 	if id == "" || c.NArg() > 0 {
 		if err := operands(c, 1); err != nil {
-			return store.Folder{}, err
+			return runs.Run{}, err
 		}
 		id = c.Args().First()
 	}
@@ -27,22 +27,22 @@ func (inv *invocation) named(c *cli.Context) (store.Folder, error) {
 }
 
 // find returns the run that the start of an ID names. "last" is that of the current repository, if there is one.
-func (inv *invocation) find(name string) (store.Folder, error) {
-	runs := store.New(inv.host.StateDir)
+func (inv *invocation) find(name string) (runs.Run, error) {
+	manager := inv.manager()
 	if name != "last" {
-		return runs.Find(name)
+		return manager.Find(name)
 	}
 	if location, err := inv.locate(); err == nil && location.IsRepo {
-		return runs.Last(location.Root)
+		return manager.Last(location.Root)
 	}
-	return runs.Last("")
+	return manager.Last("")
 }
 
 func (inv *invocation) list(c *cli.Context) error {
 	if err := operands(c, 0); err != nil {
 		return err
 	}
-	records, damaged, err := store.New(inv.host.StateDir).List()
+	records, damaged, err := inv.manager().List()
 	if err != nil {
 		return err
 	}
@@ -88,36 +88,36 @@ func ago(t time.Time) string {
 }
 
 func (inv *invocation) status(c *cli.Context) error {
-	folder, err := inv.named(c)
+	named, err := inv.named(c)
 	if err != nil {
 		return err
 	}
-	record, health, err := manage.Status(c.Context, folder)
+	record, health, err := named.Status(c.Context)
 	if err != nil {
 		return err
 	}
 	if inv.json {
 		return ui.JSON(inv.console, struct {
 			run.Record
-			Health manage.Health `json:"health"`
+			Health runs.Health `json:"health"`
 		}{ui.Document(record), health})
 	}
 
 	var lines []string
 	fact := func(name, value string) {
 		if value != "" {
-			lines = append(lines, fmt.Sprintf("%-11s%s", name+":", ui.Clean(value)))
+			lines = append(lines, fmt.Sprintf("%-11s%s", name+":", plaintext.Clean(value)))
 		}
 	}
 	fact("Run", string(record.ID))
-	fact("Task", ui.Line(record.Title, inv.console.Width(211)-11))
+	fact("Task", plaintext.Line(record.Title, inv.console.Width(211)-11))
 	fact("Status", string(record.Status))
 	if record.ExitCode != nil {
 		fact("Exit", fmt.Sprint(*record.ExitCode))
 	}
 	fact("Health", string(health))
 	fact("Provider", record.Provider)
-	fact("Workspace", ui.Path(record.Workspace))
+	fact("Workspace", plaintext.Path(record.Workspace))
 	fact("Branch", record.Branch)
 	fact("Started", record.StartedAt.Local().Format(time.DateTime))
 	fact("Elapsed", ui.Duration(record.ElapsedMS))
@@ -143,25 +143,25 @@ func (inv *invocation) status(c *cli.Context) error {
 		lines = append(lines, ui.Changes(record.ChangedFiles)...)
 	}
 	inv.console.Print(inv.console.Out, ui.Lines(lines))
-	fmt.Fprint(inv.console.Out, ui.Clean(ui.Lines(ui.Traffic(record))))
+	fmt.Fprint(inv.console.Out, plaintext.Clean(ui.Lines(ui.Traffic(record))))
 	return nil
 }
 
 func (inv *invocation) logs(c *cli.Context) error {
-	lines, err := count("lines", inv.lines, 0, manage.AllLines)
+	lines, err := count("lines", inv.lines, 0, runs.AllLines)
 	if err != nil {
 		return err
 	}
-	folder, err := inv.named(c)
+	named, err := inv.named(c)
 	if err != nil {
 		return err
 	}
 	if !inv.json {
-		return manage.Logs(folder, inv.console.Out, lines, inv.follow)
+		return named.Logs(c.Context, inv.console.Out, lines, inv.follow)
 	}
 	var output strings.Builder
-	if err := manage.Logs(folder, &output, lines, inv.follow); err != nil {
+	if err := named.Logs(c.Context, &output, lines, inv.follow); err != nil {
 		return err
 	}
-	return ui.JSON(inv.console, outcome{Success: true, ID: folder.ID, Output: new(output.String())})
+	return ui.JSON(inv.console, outcome{Success: true, ID: named.ID(), Output: new(output.String())})
 }

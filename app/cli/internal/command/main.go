@@ -13,9 +13,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/holder"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/host"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -39,7 +38,7 @@ type Provider struct {
 
 // Environment is what a provider is constructed from.
 type Environment struct {
-	Host   host.Host
+	Host   runner.Host
 	Config *config.Config
 	// Untrusted are the folders from which no host program may be taken.
 	Untrusted []string
@@ -56,17 +55,14 @@ type ImageOptions struct {
 type invocation struct {
 	wiring  Wiring
 	console *ui.Console
-	// args are the arguments as typed, for a background holder to parse again.
+	// args are the arguments as typed.
 	args []string
 	options
 	// legacy is set under the earlier tool's names for commands.
-	legacy bool
-	// parent is set in a background holder, with brief.
-	parent  *holder.Parent
-	brief   holder.Brief
+	legacy  bool
 	signals chan sandbox.Signal
 
-	host host.Host
+	host runner.Host
 }
 
 // exitError ends the process with nothing more to say.
@@ -98,10 +94,6 @@ func Main(args []string, wiring Wiring) int {
 		return 0
 	}
 
-	if inv.parent != nil {
-		inv.parent.Release(err)
-		return run.ExitFailure
-	}
 	inv.console.Error(err)
 	if inv.json {
 		failure := run.Record{Status: run.Failed, ExitCode: new(run.ExitFailure), Error: err.Error(), Hint: advice.Hint(err)}
@@ -111,11 +103,8 @@ func Main(args []string, wiring Wiring) int {
 }
 
 func (inv *invocation) dispatch(ctx context.Context) (err error) {
-	if len(inv.args) > 0 && inv.args[0] == holder.Arg {
-		inv.args = inv.args[1:]
-		if inv.parent, inv.brief, err = holder.Adopt(inv.console.In, inv.console.Out, inv.signals); err != nil {
-			return err
-		}
+	if len(inv.args) > 0 && inv.args[0] == holdArg {
+		return inv.hold(ctx)
 	}
 	commands := inv.commands()
 	line, err := parseLine(inv.args, commands)
@@ -130,7 +119,7 @@ func (inv *invocation) dispatch(ctx context.Context) (err error) {
 		fmt.Fprint(inv.console.Out, help(line.path, commands))
 		return nil
 	}
-	if inv.host, err = host.Current(); err != nil {
+	if inv.host, err = runner.CurrentHost(); err != nil {
 		return err
 	}
 
@@ -140,9 +129,7 @@ func (inv *invocation) dispatch(ctx context.Context) (err error) {
 	leaf.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return usageError(line.path, err.Error()) }
 	leaf.Before = func(*cli.Context) error {
 		inv.console.Quiet = inv.quiet
-		if inv.parent == nil {
-			inv.manager().UndoPending(ctx)
-		}
+		inv.manager().UndoPending(ctx)
 		return nil
 	}
 	app := &cli.App{

@@ -2,12 +2,14 @@ package command
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/doctor"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -50,7 +52,7 @@ func (inv *invocation) showStates(states []state, indent string) {
 		}
 		lines := []string{indent + colors.Bold(s.Name) + ": " + mark}
 		if s.Version != "" {
-			lines[0] += " (" + ui.Line(s.Version, 200) + ")"
+			lines[0] += " (" + plaintext.Line(s.Version, 200) + ")"
 		}
 		details := []string{s.Reason, s.Remedy}
 		// A provider with engines has the reason of one of them, which follows.
@@ -62,7 +64,7 @@ func (inv *invocation) showStates(states []state, indent string) {
 		}
 		for _, detail := range details {
 			if detail != "" {
-				lines = append(lines, indent+"  "+ui.Clean(detail))
+				lines = append(lines, indent+"  "+plaintext.Clean(detail))
 			}
 		}
 		inv.console.Print(inv.console.Out, ui.Lines(lines))
@@ -75,9 +77,13 @@ func (inv *invocation) providers(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	discover := s.registry.Discover
+	registry, err := fallback.RegistryOf(s.providers...)
+	if err != nil {
+		return err
+	}
+	discover := registry.Discover
 	if inv.available {
-		discover = s.registry.Available
+		discover = registry.Available
 	}
 	states := providerStates(discover(inv.untilSignal(c.Context)))
 	if inv.json {
@@ -97,15 +103,21 @@ func (inv *invocation) doctor(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	findings := doctor.Examine(inv.untilSignal(c.Context), doctor.Subject{
-		Host: s.Host, Config: s.Config, Untrusted: s.Untrusted, Registry: s.registry,
-	})
+	root, err := inv.projectRoot()
+	if err != nil {
+		return err
+	}
+	findings, err := runner.Examine(inv.untilSignal(c.Context), s.options(runner.Workspace{Root: root}))
+	if err != nil {
+		return err
+	}
 	document := struct {
 		Success   bool     `json:"success"`
 		Providers []state  `json:"providers"`
 		Checks    []state  `json:"checks"`
 		Config    []string `json:"config"`
-	}{Success: findings.AnyProviderWorks(), Providers: providerStates(findings.Providers), Config: ui.OrEmpty(s.Config.Files)}
+	}{Providers: providerStates(findings.Providers), Config: ui.OrEmpty(s.Config.Files)}
+	document.Success = slices.ContainsFunc(document.Providers, func(p state) bool { return p.Available })
 	for _, check := range findings.Checks {
 		document.Checks = append(document.Checks, stateOf(check))
 	}

@@ -1,55 +1,37 @@
 package command
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/textfile"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
 // request is what run or create is asked to do.
 type request struct {
-	tasks []launch.Task
-	// many is set for --task and --task-file, even with one task.
-	many  bool
-	batch batch.Options
-	agent outfit.AgentUse
+	tasks []runner.Task
+	// batch is set for --task and --task-file, even with one task.
+	batch *runner.BatchOptions
 }
 
 // idle reports whether the sandbox has no job, and only stays.
 func (r request) idle() bool { return r.tasks[0].Prompt == "" && len(r.tasks[0].Argv) == 0 }
 
-func (r request) prompts() []string {
-	var prompts []string
-	for _, task := range r.tasks {
-		prompts = append(prompts, task.Prompt)
-	}
-	return prompts
-}
-
 func (inv *invocation) runRequest(argv []string) (request, error) {
-	req := request{many: len(inv.tasks)+len(inv.taskFiles) > 0}
-	if err := inv.checkOneJob(argv, req.many); err != nil {
-		return req, err
+	many := len(inv.tasks)+len(inv.taskFiles) > 0
+	if err := inv.checkOneJob(argv, many); err != nil {
+		return request{}, err
 	}
 	prompts, err := inv.readPrompts()
-	if err != nil {
-		return req, err
+	if err != nil || !many {
+		return request{tasks: []runner.Task{{Argv: argv, Prompt: strings.Join(prompts, ""), Branch: inv.branch, Logged: inv.detach}}}, err
 	}
-	if req.many {
-		req.tasks = batch.Tasks(prompts, inv.branch)
-		req.batch = batch.Options{FailFast: inv.failFast, OutputDir: inv.outputDir}
-		req.batch.MaxConcurrent, err = count("max-concurrent", inv.maxConcurrent, 1, 3)
-	} else {
-		req.tasks = []launch.Task{{Argv: argv, Prompt: strings.Join(prompts, ""), Branch: inv.branch, Logged: inv.detach}}
-	}
-	req.agent = req.tasks[0].UsesAgent()
-	return req, err
+	concurrent, err := count("max-concurrent", inv.maxConcurrent, 1, 3)
+	return request{tasks: batchTasks(prompts, inv.branch), batch: &runner.BatchOptions{MaxConcurrent: concurrent, FailFast: inv.failFast}}, err
 }
 
 func (inv *invocation) checkOneJob(argv []string, many bool) error {
@@ -78,9 +60,6 @@ func (inv *invocation) checkOneJob(argv []string, many bool) error {
 }
 
 func (inv *invocation) readPrompts() ([]string, error) {
-	if inv.parent != nil {
-		return inv.brief.Prompts, nil
-	}
 	prompts := inv.tasks
 	if inv.prompt != "" {
 		prompts = []string{inv.prompt}
@@ -120,4 +99,16 @@ func (inv *invocation) readPromptFile() (string, error) {
 		err = advice.New("the prompt is empty", "Write in it what the agent should do.")
 	}
 	return prompt, err
+}
+
+// batchTasks gives each prompt its branch: an automatic one, or the given name with its number.
+func batchTasks(prompts []string, branch string) []runner.Task {
+	tasks := make([]runner.Task, len(prompts))
+	for i, prompt := range prompts {
+		tasks[i] = runner.Task{Prompt: prompt, Branch: "auto"}
+		if branch != "" && branch != "auto" {
+			tasks[i].Branch = fmt.Sprintf("%s-%d", branch, i+1)
+		}
+	}
+	return tasks
 }

@@ -9,55 +9,53 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/manage"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner/runs"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-func (inv *invocation) manager() manage.Manager {
-	return manage.Manager{
-		Host:      inv.host,
-		Warn:      inv.console.Warn,
-		Notify:    inv.console.Notice,
-		Providers: inv.providerNames(),
-		Provider: func(record run.Record) (sandbox.Provider, error) {
-			s, err := inv.settingFor(record.Workspace)
+func (inv *invocation) manager() runs.Manager {
+	return runs.Manager{
+		Environ: inv.host.Environ, StateDir: inv.host.StateDir, Warn: inv.console.Warn, Notify: inv.console.Notice,
+		Providers: func(workspace string) ([]sandbox.Provider, error) {
+			s, err := inv.settingFor(workspace)
 			if err != nil {
 				// The project's file may have changed since, and recovery needs only the user's own.
 				if s, err = inv.settingFor(inv.host.StateDir); err != nil {
 					return nil, err
 				}
 			}
-			return s.registry.Get(record.Provider)
+			return s.providers, nil
 		},
 	}
 }
 
 // work returns the stored work of the run that a command names.
-func (inv *invocation) work(c *cli.Context) (*manage.Work, error) {
-	folder, err := inv.named(c)
+func (inv *invocation) work(c *cli.Context) (*runs.Work, error) {
+	named, err := inv.named(c)
 	if err != nil {
 		return nil, err
 	}
-	return inv.manager().Work(c.Context, folder)
+	return named.Work(c.Context)
 }
 
 func (inv *invocation) apply(c *cli.Context) error {
-	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (manage.Delivery, error) { return work.Apply(ctx) })
+	return inv.deliver(c, func(ctx context.Context, work *runs.Work) (runs.Delivery, error) { return work.Apply(ctx) })
 }
 
 func (inv *invocation) download(c *cli.Context) error {
 	if inv.output == "" {
 		return advice.New("download needs a folder to copy into", "Add --output DIR.")
 	}
-	return inv.deliver(c, func(ctx context.Context, work *manage.Work) (manage.Delivery, error) {
+	return inv.deliver(c, func(ctx context.Context, work *runs.Work) (runs.Delivery, error) {
 		return work.Download(ctx, inv.output)
 	})
 }
 
-func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *manage.Work) (manage.Delivery, error)) error {
+func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *runs.Work) (runs.Delivery, error)) error {
 	work, err := inv.work(c)
 	if err != nil {
 		return err
@@ -69,20 +67,20 @@ func (inv *invocation) deliver(c *cli.Context, move func(context.Context, *manag
 	}
 	done := outcome{Success: true, ID: work.Record.ID, Path: delivery.Dir}
 	if delivery.AllFiles {
-		return inv.report(done, fmt.Sprintf("All the run's files, changed or not, were copied to %s.\n", ui.Path(delivery.Dir)))
+		return inv.report(done, fmt.Sprintf("All the run's files, changed or not, were copied to %s.\n", plaintext.Path(delivery.Dir)))
 	}
 	done.ChangedFiles = ui.OrEmpty(delivery.Changed)
 	lines := ui.Changes(delivery.Changed)
-	lines[0] = fmt.Sprintf("%s: %s", ui.Path(delivery.Dir), lines[0])
+	lines[0] = fmt.Sprintf("%s: %s", plaintext.Path(delivery.Dir), lines[0])
 	return inv.report(done, ui.Lines(lines))
 }
 
 func (inv *invocation) kill(c *cli.Context) error {
-	folder, err := inv.named(c)
+	named, err := inv.named(c)
 	if err != nil {
 		return err
 	}
-	record, err := inv.manager().Kill(c.Context, folder)
+	record, err := named.Kill(c.Context)
 	if err != nil {
 		return err
 	}
@@ -115,7 +113,7 @@ func (inv *invocation) prune(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	pruned, err := inv.manager().Prune(c.Context, manage.PruneOptions{OlderThan: age, Caches: inv.caches, DryRun: inv.dryRun})
+	pruned, err := inv.manager().Prune(c.Context, runs.PruneOptions{OlderThan: age, Caches: inv.caches, DryRun: inv.dryRun})
 	if err != nil {
 		return err
 	}
@@ -128,7 +126,7 @@ func (inv *invocation) prune(c *cli.Context) error {
 	}
 	lines := []string{fmt.Sprintf("%s %s.", verb, ui.Count(len(pruned.Removed), "run"))}
 	for _, kept := range pruned.Kept {
-		lines = append(lines, ui.Clean(fmt.Sprintf("Kept %s: %s", kept.ID, kept.Reason)))
+		lines = append(lines, plaintext.Clean(fmt.Sprintf("Kept %s: %s", kept.ID, kept.Reason)))
 	}
 	return inv.report(outcome{}, ui.Lines(lines))
 }

@@ -5,9 +5,10 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/launch"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/agent"
 )
 
 func (inv *invocation) run(c *cli.Context) error {
@@ -22,49 +23,56 @@ func (inv *invocation) create(c *cli.Context) error {
 	if err := operands(c, 0); err != nil {
 		return err
 	}
-	req := request{tasks: []launch.Task{{Branch: inv.branch, Logged: true}}}
+	req := request{tasks: []runner.Task{{Branch: inv.branch, Logged: true}}}
 	if s := inv.settings; s.Model+s.MaxTurns+s.Budget+s.AuthMethod != "" {
-		req.agent = outfit.Attended
+		req.tasks[0].WithAgent = true
 	}
 	return inv.start(c.Context, req)
 }
 
 // start decides which process holds the run, and in what manner.
 func (inv *invocation) start(ctx context.Context, req request) error {
-	location, err := inv.locate()
+	workspace, err := inv.locate()
 	if err != nil {
 		return err
 	}
-	s, err := inv.settingFor(location.Root)
+	s, err := inv.settingFor(workspace.Root)
 	if err != nil {
 		return err
 	}
-	if req.many && len(req.tasks) > 1 && req.batch.MaxConcurrent > 1 && len(s.Config.Policy.Network.Publish) > 0 {
+	if len(req.tasks) > 1 && req.batch.MaxConcurrent > 1 && len(s.Config.Policy.Network.Publish) > 0 {
 		return advice.New("tasks that run side by side cannot publish the same port", "Drop --publish, or pass --max-concurrent 1.")
 	}
-	keep := req.idle() || !s.Config.AutoCleanup && !req.many
-	background := keep || inv.detach
-	if background && inv.parent == nil && !inv.dryRun {
-		return inv.startHolder(ctx, req)
-	}
-
-	launcher, err := launch.New(ctx, launch.Options{
-		Host: inv.host, Config: s.Config, Location: location, Registry: s.registry, Agent: req.agent,
-		WithChanges: inv.withChanges,
-		Track:       background || inv.json || req.agent != outfit.NoAgent,
-		OnTerminal:  !background && !inv.json && req.agent != outfit.Unattended && inv.console.Interactive(),
-		Notify:      inv.notify, Log: s.Log,
-	}, req.tasks)
-	switch {
-	case err != nil:
+	if err := s.Config.CheckSecrets(); err != nil {
 		return err
-	case inv.dryRun:
-		return inv.showPlan(ctx, launcher)
-	case req.many:
-		return inv.runMany(ctx, launcher, req)
-	case background:
-		return inv.hold(ctx, launcher, req, keep)
-	default:
-		return inv.runInForeground(ctx, launcher, req.tasks[0])
+	}
+	opts := s.options(workspace)
+	opts.WithChanges, opts.TrackChanges, opts.OnEvent = inv.withChanges, inv.json, inv.show
+	if inv.dryRun {
+		return inv.showPlan(ctx, opts, s.Config, req)
+	}
+	if err := batch.MakeReportDir(inv.outputDir); err != nil {
+		return err
+	}
+	switch keep := req.idle() || !s.Config.AutoCleanup && req.batch == nil; {
+	case keep || inv.detach:
+		return inv.startHolder(ctx, s, workspace, req, keep)
+	case req.batch != nil:
+		return inv.runMany(ctx, opts, req)
+	}
+	// The default timeout is for runs that nobody watches.
+	opts.UntimedIfLocal = !s.Config.TimeoutSet && !inv.json && req.tasks[0].Prompt == "" && inv.console.Interactive()
+	return inv.runInForeground(ctx, opts, req.tasks[0])
+}
+
+// options returns what the configuration says about runs in a workspace.
+func (s *setting) options(workspace runner.Workspace) runner.Options {
+	c := s.Config
+	return runner.Options{
+		Host: s.Host, Workspace: workspace, Providers: s.providers, Preference: c.Preference,
+		Policy: c.Policy, ProtectedFiles: c.Files, IgnoreFiles: []string{".e2bignore"},
+		Timeout: c.Timeout, Setup: c.Setup, Env: c.Env, GitUser: c.GitUser, GitEmail: c.GitEmail, Log: s.Log,
+		Agent:         runner.ClaudeCode(string(c.Agent.AuthMethod)),
+		AgentSettings: agent.Settings{Model: c.Agent.Model, MaxTurns: c.Agent.MaxTurns, BudgetUSD: c.Agent.BudgetUSD},
 	}
 }

@@ -3,28 +3,25 @@ package command
 import (
 	"cmp"
 	"io"
-	"log/slog"
 	"os"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/logging"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/outfit"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/workspace"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // setting is a workspace's configuration, and the providers that it makes.
 type setting struct {
 	Environment
-	registry *fallback.Registry
+	providers []sandbox.Provider
 }
 
-func (inv *invocation) locate() (workspace.Location, error) {
-	return workspace.Find(cmp.Or(inv.repo, "."), inv.host.Home)
+func (inv *invocation) locate() (runner.Workspace, error) {
+	return inv.host.FindWorkspace(cmp.Or(inv.repo, "."))
 }
 
 // projectRoot is for commands that work anywhere. Where there is no workspace,
@@ -58,23 +55,20 @@ func (inv *invocation) settingFor(root string) (*setting, error) {
 	if err != nil {
 		return nil, err
 	}
-	// A background holder's parent has said these already.
-	if inv.parent == nil {
-		for _, notice := range cfg.Notices {
-			inv.console.Notice(notice)
-		}
+	for _, notice := range cfg.Notices {
+		inv.console.Notice(notice)
 	}
-	s := &setting{
-		Environment: Environment{Host: inv.host, Config: cfg, Untrusted: outfit.Untrusted(cfg, root), Log: inv.logger(cfg.LogLevel)},
-		registry:    &fallback.Registry{},
-	}
+	return inv.settingOf(cfg, root, inv.console.Writer(inv.console.Err)), nil
+}
+
+func (inv *invocation) settingOf(cfg *config.Config, root string, log io.Writer) *setting {
+	s := &setting{Environment: Environment{
+		Host: inv.host, Config: cfg, Untrusted: runner.Workspace{Root: root}.WritableDirs(cfg.Policy.Filesystem), Log: logging.New(log, cfg.LogLevel),
+	}}
 	for _, provider := range inv.wiring.Providers {
-		construct := func() (sandbox.Provider, error) { return provider.New(s.Environment), nil }
-		if err := s.registry.Register(provider.Name, construct); err != nil {
-			return nil, err
-		}
+		s.providers = append(s.providers, provider.New(s.Environment))
 	}
-	return s, nil
+	return s
 }
 
 // settingHere is for a command that takes no arguments.
@@ -87,22 +81,6 @@ func (inv *invocation) settingHere(c *cli.Context) (*setting, error) {
 		return nil, err
 	}
 	return inv.settingFor(root)
-}
-
-func (inv *invocation) logger(level slog.Level) *slog.Logger {
-	var w io.Writer = inv.parent
-	if inv.parent == nil {
-		w = inv.console.Writer(inv.console.Err)
-	}
-	return logging.New(w, level)
-}
-
-func (inv *invocation) notify(line string) {
-	if inv.parent != nil {
-		inv.parent.Notify(line)
-	} else {
-		inv.console.Notice(line)
-	}
 }
 
 // operands refuses any number of arguments but want.

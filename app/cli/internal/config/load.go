@@ -5,21 +5,9 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
-
-// StateDir returns the folder of the user's config, trust and run records.
-func StateDir(environ []string, home string) (string, error) {
-	dir := cmp.Or(variable(environ, "PARALLEL_CC_HOME"), "~/.parallel-cc")
-	if _, inHome := cutHome(dir); inHome && home == "" {
-		return "", advice.New("no home folder is known", "Set HOME, or set PARALLEL_CC_HOME to the full path of a folder for parallel-cc's own files.")
-	}
-	dir, err := filepath.Abs(absolute(dir, "", home))
-	if err != nil {
-		return "", advice.Wrap(err, "cannot locate PARALLEL_CC_HOME", "Set it to a full path.")
-	}
-	return dir, nil
-}
 
 func cutHome(path string) (rest string, ok bool) {
 	if path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1]) {
@@ -130,7 +118,7 @@ func (l *loader) configFiles() ([]*document, error) {
 		return []*document{doc}, err
 	}
 
-	state, err := StateDir(l.in.Environ, l.in.Home)
+	state, err := runner.StateDir(l.in.Environ, l.in.Home)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -172,7 +173,7 @@ func TestStateDir(t *testing.T) {
 		"state":     filepath.Join(cwd, "state"),
 		h.Cwd + "/": h.Cwd,
 	} {
-		dir, err := StateDir(list("PARALLEL_CC_HOME="+text), h.Home)
+		dir, err := runner.StateDir(list("PARALLEL_CC_HOME="+text), h.Home)
 		h.NoErr(err)
 		h.Equal(dir, want)
 	}

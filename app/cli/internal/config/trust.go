@@ -7,7 +7,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/atomicfile"
+	"github.com/parallel-cc/parallel-cc/app/internal/atomicfile"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -87,7 +88,7 @@ func (l *loader) trustedProject() (*document, error) {
 }
 
 func (l *loader) readProject() (*Project, error) {
-	state, err := StateDir(l.in.Environ, l.in.Home)
+	state, err := runner.StateDir(l.in.Environ, l.in.Home)
 	if err != nil {
 		return nil, err
 	}

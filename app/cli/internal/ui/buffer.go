@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/outbuf"
+	"github.com/parallel-cc/parallel-cc/app/internal/outbuf"
 )
 
 // flushPatience is how long a run that was stopped waits for its reader at the very end.

@@ -12,7 +12,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/outbuf"
+	"github.com/parallel-cc/parallel-cc/app/internal/outbuf"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -107,7 +108,7 @@ func (c *Console) Notice(line string) {
 }
 
 // Warn is a notice that matters too much for --quiet to drop.
-func (c *Console) Warn(line string) { c.Print(c.Err, "parallel-cc: "+Clean(line)+"\n") }
+func (c *Console) Warn(line string) { c.Print(c.Err, "parallel-cc: "+plaintext.Clean(line)+"\n") }
 
 // Error shows what went wrong and what to do next.
 func (c *Console) Error(err error) { c.Problem(err.Error(), advice.Hint(err)) }
@@ -116,7 +117,7 @@ func (c *Console) Error(err error) { c.Problem(err.Error(), advice.Hint(err)) }
 func (c *Console) Problem(what, hint string) {
 	c.Warn(what)
 	if hint != "" {
-		c.Print(c.Err, "hint: "+Clean(hint)+"\n")
+		c.Print(c.Err, "hint: "+plaintext.Clean(hint)+"\n")
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
 
@@ -40,7 +41,7 @@ func Summary(record run.Record, colors Palette) string {
 
 	lines := []string{status + "  " + strings.Join(facts, ", ")}
 	if record.Branch != "" {
-		lines = append(lines, "Branch: "+colors.Bold(Clean(record.Branch)))
+		lines = append(lines, "Branch: "+colors.Bold(plaintext.Clean(record.Branch)))
 	}
 	return Lines(append(lines, Changes(record.ChangedFiles)...))
 }
@@ -52,7 +53,7 @@ func Changes(files []string) []string {
 	}
 	lines := []string{Count(len(files), "file") + " changed:"}
 	for _, name := range files[:min(len(files), mostShown)] {
-		lines = append(lines, "  "+Path(name))
+		lines = append(lines, "  "+plaintext.Path(name))
 	}
 	return append(lines, more(len(files))...)
 }
@@ -91,7 +92,7 @@ func (c *Console) Aftermath(record run.Record) {
 		case c.Quiet:
 		case strings.HasPrefix(line, " "):
 			// Not wrapped, so that it can be pasted.
-			c.write(c.Err, Clean(line)+"\n")
+			c.write(c.Err, plaintext.Clean(line)+"\n")
 		default:
 			c.Notice(line)
 		}

@@ -3,7 +3,8 @@ package ui
 import (
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 )
 
 // Table lines up rows of clean cells. The last column is cut to fit width.
@@ -26,7 +27,7 @@ func Table(rows [][]string, width int) []string {
 		}
 		const leastRoom = 12
 		room := max(width-columns.Width(line.String()), leastRoom)
-		lines[n] = strings.TrimRight(line.String()+Line(row[last], room), " ")
+		lines[n] = strings.TrimRight(line.String()+plaintext.Line(row[last], room), " ")
 	}
 	return lines
 }

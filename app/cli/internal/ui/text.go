@@ -3,65 +3,12 @@ package ui
 import (
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 )
-
-// Clean makes text from a sandbox safe to print as our own: it drops escape
-// sequences and control codes, and keeps line breaks and tabs.
-func Clean(text string) string {
-	var clean strings.Builder
-	for len(text) > 0 {
-		r, size := utf8.DecodeRuneInString(text)
-		if r == '\x1b' {
-			size = escapeLength(text)
-		} else if r == '\n' || r == '\t' || !isControl(r) {
-			clean.WriteRune(r)
-		}
-		text = text[size:]
-	}
-	return clean.String()
-}
-
-// isControl includes the marks that reorder text, with which a line can lie.
-func isControl(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-
-// escapeLength measures a colour or cursor sequence. Of any other only the
-// escape itself is dropped, which leaves the rest as harmless text.
-func escapeLength(text string) int {
-	if strings.HasPrefix(text, "\x1b[") {
-		if end := strings.IndexFunc(text[2:], func(r rune) bool { return r < ' ' || r > '?' }); end >= 0 && text[2+end] >= '@' && text[2+end] <= '~' {
-			return end + 3
-		}
-	}
-	return 1
-}
-
-// Line is Clean on one line of at most width columns. It ends in "…" if it was cut.
-func Line(text string, width int) string {
-	// Reading only the start bounds the work and the result, also for text that takes no columns.
-	const bytesPerColumn = 64
-	text = strings.TrimSpace(text)
-	start := columns.Head(text, bytesPerColumn*max(width, 0))
-	line := strings.Join(strings.Fields(Clean(start)), " ")
-	if len(start) < len(text) {
-		line += "…"
-	}
-	return columns.Cut(line, width, "…")
-}
-
-// Path shows a file name, in quotes if it would otherwise mislead.
-func Path(name string) string {
-	if !utf8.ValidString(name) || strings.ContainsFunc(name, isControl) {
-		return strconv.Quote(name)
-	}
-	return name
-}
 
 // Duration shows a time as briefly as is useful.
 func Duration(ms int64) string {
@@ -104,7 +51,7 @@ func wrap(text string, width int) string {
 		for gap, more := margin, true; more; gap = " " {
 			var word string
 			word, rest, more = cutWord(rest)
-			wordWidth := columns.Width(Clean(word)) // A colour takes no room.
+			wordWidth := columns.Width(plaintext.Clean(word)) // A colour takes no room.
 			if column > len(indent) && column+len(gap)+wordWidth > width {
 				out.WriteByte('\n')
 				column, gap = 0, indent

@@ -9,18 +9,6 @@ import (
 	"github.com/matryer/is"
 )
 
-func TestTextFromASandboxCannotSteerTheTerminal(t *testing.T) {
-	is := is.New(t)
-	hostile := "a\x1b[2J\x1b[1;31mb\x1b]0;title\x07\r\u009b\u202ec\td\n\x1b"
-	is.Equal(Clean(hostile), "ab]0;titlec\td\n")
-	is.Equal(Line(hostile, 8), "ab]0;ti…")
-	is.Equal(Path("é b")+Path("a\nb\xff"), `é b"a\nb\xff"`)
-
-	var shown strings.Builder
-	fmt.Fprint(Visible{&shown}, "+\x1b[8mhidden\r\n")
-	is.Equal(shown.String(), "+^[[8mhidden^M\n")
-}
-
 func TestWrappingKeepsCommandsWhole(t *testing.T) {
 	is := is.New(t)
 	is.Equal(wrap("  one two three `run this now` four\n", 14), "  one two\n    three\n    `run this now`\n    four\n")
@@ -34,16 +22,6 @@ func TestTablesAndFigures(t *testing.T) {
 	is.Equal(Duration(1250)+Duration(61_400)+Cost(0.0042)+Cost(1.5), "1.2s1m1s$0.0042$1.50")
 	changes := Changes(make([]string, 25))
 	is.Equal(changes[len(changes)-1], "  and 5 more; --json lists them all")
-}
-
-func TestLineFitsAnyTextIntoAnyWidth(t *testing.T) {
-	is := is.New(t)
-	is.Equal(Line(strings.Repeat("🔧", 24), 8), "🔧🔧🔧…")
-	is.Equal(Line("修复测试", 8), "修复测试")
-	is.Equal(Line("abc", 1)+Line("abc", 0)+Line("abc", -19), "…")
-	is.Equal(Line(strings.Repeat(" ", 1<<20)+"late", 10), "late")
-	is.Equal(Line("a"+strings.Repeat(" ", 1<<20)+"b", 10), "a…")
-	is.Equal(Line("a e"+strings.Repeat("\u0301", 1<<20), 10), "a…")
 }
 
 func TestWideCharactersLineUpAndWrap(t *testing.T) {
@@ -65,4 +43,10 @@ func BenchmarkWrapOneLongLine(b *testing.B) {
 		}
 	}
 	b.ReportMetric(float64(took[1])/float64(took[0]), "x-for-10x-text")
+}
+
+func TestAPatchCannotHidePartOfItself(t *testing.T) {
+	var shown strings.Builder
+	fmt.Fprint(Visible{&shown}, "+\x1b[8mhidden\r\n")
+	is.New(t).Equal(shown.String(), "+^[[8mhidden^M\n")
 }

@@ -1,0 +1,110 @@
+package command
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
+	"github.com/parallel-cc/parallel-cc/app/runner"
+	"github.com/parallel-cc/parallel-cc/app/runner/runs"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// holdArg makes parallel-cc a background holder. What follows it only tells ps which run that is.
+const holdArg = "__hold"
+
+// holderSettings are what a background holder needs of the command line and the config.
+type holderSettings struct {
+	Workspace   runner.Workspace
+	WithChanges bool
+	OutputDir   string
+	Config      config.Input
+}
+
+// startHolder hands the request to a process that outlives this one.
+func (inv *invocation) startHolder(ctx context.Context, _ *setting, workspace runner.Workspace, req request, keep bool) error {
+	var settings bytes.Buffer
+	if err := gob.NewEncoder(&settings).Encode(holderSettings{workspace, inv.withChanges, inv.outputDir, inv.configInput(workspace.Root)}); err != nil {
+		return err
+	}
+	inv.catchSignals()
+	background := runner.Background{
+		Command:  slices.Concat([]string{inv.host.Executable, holdArg}, inv.args),
+		Request:  runner.StartRequest{Tasks: req.tasks, Batch: req.batch, Detach: inv.detach, Keep: keep, Settings: settings.Bytes()},
+		StateDir: inv.host.StateDir, Output: inv.console.Stream(inv.console.Err), OnEvent: inv.show, Signals: inv.signals,
+	}
+	records, err := background.Start()
+	switch {
+	case err != nil:
+		return err
+	case req.batch == nil && !records[0].Status.Live():
+		return inv.conclude(req.tasks[0], records[0])
+	case !inv.detach && !req.idle():
+		return inv.runInKept(ctx, background, records[0].ID)
+	}
+
+	for i := range records {
+		records[i].Success = true // It has started, which is all that was asked.
+	}
+	switch {
+	case inv.json && req.batch != nil:
+		return ui.JSON(inv.console, batch.Summarize(records))
+	case inv.json:
+		return ui.JSON(inv.console, ui.Document(records[0]))
+	}
+	for _, record := range records {
+		fmt.Fprintln(inv.console.Stream(inv.console.Out), record.ID)
+	}
+	return nil
+}
+
+// runInKept shows the job of a sandbox that a background holder keeps.
+func (inv *invocation) runInKept(ctx context.Context, background runner.Background, id sandbox.RunID) error {
+	task := background.Request.Tasks[0]
+	var record run.Record
+	err := inv.watch(task, func(streams sandbox.Command) (err error) {
+		record, err = background.RunJob(ctx, id, streams)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if !record.Settled {
+		defer inv.console.Notice(fmt.Sprintf("sandbox %[1]s stays until its timeout or `parallel-cc kill %[1]s`", id))
+	}
+	return inv.conclude(task, record)
+}
+
+// hold is the main function of a background holder.
+func (inv *invocation) hold(ctx context.Context) error {
+	inv.catchSignals()
+	var settings holderSettings
+	var manager runs.Manager
+	ended, err := runner.Hold(ctx, inv.console.In, inv.console.Out, inv.signals, func(encoded []byte, log io.Writer) (opts runner.Options, err error) {
+		if inv.host, err = runner.CurrentHost(); err != nil {
+			return opts, err
+		}
+		if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&settings); err != nil {
+			return opts, err
+		}
+		cfg, err := config.Load(settings.Config)
+		if err != nil {
+			return opts, err
+		}
+		opts = inv.settingOf(cfg, settings.Workspace.Root, log).options(settings.Workspace)
+		opts.WithChanges = settings.WithChanges
+		manager = runs.Manager{Environ: inv.host.Environ, StateDir: inv.host.StateDir, Providers: func(string) ([]sandbox.Provider, error) { return opts.Providers, nil }}
+		return opts, nil
+	})
+	if ended == nil {
+		return err
+	}
+	return batch.ResultOf(*ended).WriteReport(ctx, manager, settings.OutputDir)
+}

@@ -1,5 +1,0 @@
-//go:build !windows
-
-package egress
-
-func (b *bundle) addSystemRoots() { b.addFile(systemBundlePath()) }

@@ -1,6 +1,0 @@
-//go:build !linux
-
-package egress
-
-// splice leaves the copying to its caller, since only Linux has the system call.
-func (*Proxy) splice(_, _ *stream) error { return nil }

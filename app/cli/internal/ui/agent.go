@@ -1,0 +1,55 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/internal/columns"
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+)
+
+// AgentEvent shows an event as progress: the agent's words whole, and the start of the rest.
+func AgentEvent(e agent.Event, colors Palette, width int) string {
+	width = max(width, 40)
+	switch e.Kind {
+	case agent.Answer:
+		return ""
+	case agent.Message:
+		return strings.TrimSpace(plaintext.Clean(e.Text)) + "\n"
+	case agent.ToolCall:
+		tool := plaintext.Line(e.Tool, 24)
+		return strings.TrimSpace(colors.Bold("> "+tool)+" "+plaintext.Line(e.Text, width-columns.Width(tool)-3)) + "\n"
+	case agent.Other:
+		return colors.Dim(plaintext.Line(e.Text, width)) + "\n"
+	default:
+		paint := colors.Dim
+		if e.Kind == agent.ToolFailure {
+			paint = colors.Bad
+		}
+		return excerpt(e.Text, paint, width)
+	}
+}
+
+func excerpt(text string, paint func(string) string, width int) string {
+	const shown = 4
+	var out strings.Builder
+	count := 0
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		if count++; count <= shown {
+			out.WriteString(paint("  "+plaintext.Line(line, width-2)) + "\n")
+		}
+	}
+	if count > shown {
+		out.WriteString(paint(fmt.Sprintf("  … %s more", Count(count-shown, "line"))) + "\n")
+	}
+	return out.String()
+}
+
+// Activity says in a few words what the agent is doing. It is empty for a tool's result.
+func Activity(e agent.Event) string {
+	if e.Kind == agent.Answer || e.Kind == agent.ToolResult || e.Kind == agent.ToolFailure {
+		return ""
+	}
+	return plaintext.Line(e.Tool+" "+e.Text, 200)
+}

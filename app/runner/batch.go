@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// BatchOptions say how a batch runs.
+type BatchOptions struct {
+	// MaxConcurrent is how many tasks run at once. Less than 1 counts as 1.
+	MaxConcurrent int
+	// FailFast cancels the other tasks when one fails or times out.
+	FailFast bool
+}
+
+// BatchResult is how a batch went.
+type BatchResult struct {
+	// Tasks has a record for each task, in their order.
+	Tasks   []run.Record
+	Elapsed time.Duration
+	// Conflicts has the files in which branches conflict. It is whole only if ConflictsChecked is set.
+	Conflicts        []FileConflict
+	ConflictsChecked bool
+
+	comparison workspace.Comparison
+}
+
+// Batch is many runs side by side, which this process holds. Its owner must call Run.
+type Batch struct {
+	opts     BatchOptions
+	launcher *launcher
+	runs     []*Session
+
+	mu      sync.Mutex
+	started []bool
+	// stopComparing is set once all tasks have finished.
+	stopComparing context.CancelFunc
+}
+
+// StartBatch records every task, so that each can be seen and stopped while it
+// waits. Give each a Branch, or they all work in the same folder. Their output is logged.
+func StartBatch(ctx context.Context, opts Options, tasks []Task, batch BatchOptions) (*Batch, error) {
+	l, err := newLauncher(ctx, opts, tasks)
+	if err != nil {
+		return nil, err
+	}
+	// One clear error is better than the same one from every task.
+	if _, err := l.predict(ctx); err != nil {
+		return nil, err
+	}
+	b := &Batch{opts: batch, launcher: l, started: make([]bool, len(tasks))}
+	for i, task := range tasks {
+		task.Logged = true
+		r, err := l.start(task, i)
+		if err == nil {
+			b.runs = append(b.runs, r)
+			err = r.core.Save()
+		}
+		if err != nil {
+			for _, r := range b.runs {
+				r.Fail(err)
+				r.Close()
+			}
+			return nil, err
+		}
+	}
+	return b, nil
+}
+
+// Records returns the runs as they stand.
+func (b *Batch) Records() []run.Record {
+	records := make([]run.Record, len(b.runs))
+	for i, r := range b.runs {
+		records[i] = r.Record()
+	}
+	return records
+}
+
+// Cancel stops every task that has not ended, and each keeps what it has done.
+// If all have ended, it stops the check for conflicts instead, and returns false.
+func (b *Batch) Cancel(why string) (stoppedTasks bool) {
+	// The lock keeps a waiting task from starting in the slot of one that was just stopped.
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopComparing != nil {
+		b.stopComparing()
+		return false
+	}
+	for i, r := range b.runs {
+		if b.started[i] {
+			r.Cancel(why)
+		} else {
+			r.Cancel("never started: the batch was " + why)
+		}
+	}
+	return true
+}
+
+// noteStarted records that a task has its slot, unless it was stopped first.
+func (b *Batch) noteStarted(task int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.started[task] = !b.runs[task].isStopping()
+}
+
+// Run runs the tasks in order, so many at a time. It then compares their branches.
+func (b *Batch) Run(ctx context.Context) BatchResult {
+	started := time.Now()
+	slots := make(chan struct{}, max(b.opts.MaxConcurrent, 1))
+	records := make([]run.Record, len(b.runs))
+	var tasks sync.WaitGroup
+	previous := make(chan struct{})
+	close(previous)
+	for i, r := range b.runs {
+		turn, next := previous, make(chan struct{})
+		previous = next
+		tasks.Go(func() {
+			if takeSlot(r, turn, next, slots) {
+				defer func() { <-slots }()
+				b.noteStarted(i)
+			}
+			records[i] = r.complete(ctx, sandbox.Command{})
+			// Before the slot is free, so that no waiting task starts meanwhile.
+			if status := records[i].Status; b.opts.FailFast && (status == run.Failed || status == run.TimedOut) {
+				b.Cancel(fmt.Sprintf("stopped by --fail-fast, as task %d failed", i+1))
+			}
+		})
+	}
+	tasks.Wait()
+
+	result := BatchResult{Tasks: records, Elapsed: time.Since(started)}
+	comparing, stop := context.WithCancel(ctx)
+	defer stop()
+	b.mu.Lock()
+	b.stopComparing = stop
+	b.mu.Unlock()
+	b.findConflicts(comparing, &result)
+	return result
+}
+
+// takeSlot waits for the task's turn and then for a slot, unless the task is
+// stopped first. next is closed when the following task may do the same.
+func takeSlot(r *Session, turn <-chan struct{}, next chan<- struct{}, slots chan<- struct{}) bool {
+	defer func() {
+		go func() {
+			<-turn
+			close(next)
+		}()
+	}()
+	select {
+	case <-turn:
+	case <-r.Stopping():
+		return false
+	}
+	select {
+	case slots <- struct{}{}:
+		return true
+	case <-r.Stopping():
+		return false
+	}
+}

@@ -1,0 +1,26 @@
+module github.com/parallel-cc/parallel-cc/app/runner
+
+go 1.26.0
+
+require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7
+	github.com/docker/go-units v0.5.0
+	github.com/gofrs/flock v0.13.2
+	github.com/hashicorp/yamux v0.1.2
+	github.com/matryer/is v1.4.1
+	github.com/parallel-cc/parallel-cc/core v0.0.0
+	golang.org/x/net v0.64.0
+	golang.org/x/sys v0.50.0
+	pgregory.net/rapid v1.3.0
+)
+
+require (
+	github.com/rivo/uniseg v0.4.7 // indirect
+	golang.org/x/text v0.44.0 // indirect
+)
+
+require github.com/parallel-cc/parallel-cc/app/internal v0.0.0
+
+replace github.com/parallel-cc/parallel-cc/core => ../../core
+
+replace github.com/parallel-cc/parallel-cc/app/internal => ../internal

@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/run"
+)
+
+// blockedError is a connection that the policy refuses.
+type blockedError struct{ run.Denial }
+
+func newBlockedError(dest destination, reason string) *blockedError {
+	return &blockedError{run.Denial{Host: dest.host, Port: dest.port, Reason: reason}}
+}
+
+func (e *blockedError) Error() string {
+	return fmt.Sprintf("blocked %s: %s", e.Host.WithPort(e.Port), e.Reason)
+}
+
+func (e *blockedError) hint() string {
+	if e.Flag == "" {
+		return ""
+	}
+	return fmt.Sprintf("The user can allow it by starting the sandbox with %s.", e.Flag)
+}
+
+// remedies words what a user would add to allow a connection.
+type remedies struct {
+	allow     []policy.HostRule
+	hostPorts []policy.Port
+	missing   []policy.Preset
+}
+
+func newRemedies(opts Options) remedies {
+	r := remedies{allow: opts.WrittenAllow, hostPorts: opts.Network.HostPorts, missing: opts.MissingPresets}
+	if r.allow == nil {
+		r.allow = opts.Network.Allow
+	}
+	return r
+}
+
+func (r remedies) explain(dest destination, verdict policy.Verdict) *blockedError {
+	blocked := newBlockedError(dest, verdict.Reason)
+	if verdict.Final {
+		return blocked
+	}
+	blocked.Flag, blocked.HCL = r.toAllow(dest)
+	if !dest.host.IsLocalhost() {
+		for _, preset := range r.missing {
+			blocked.Reason += fmt.Sprintf("; %s is empty because the host has no working %s", preset, preset[1:])
+		}
+	}
+	return blocked
+}
+
+// toAllow returns a flag, which adds to its list, and an HCL line, which replaces it.
+func (r remedies) toAllow(dest destination) (flag, hcl string) {
+	var items []string
+	if dest.host.IsLocalhost() {
+		for _, port := range slices.Concat(r.hostPorts, []policy.Port{dest.port}) {
+			items = append(items, port.String())
+		}
+		return "--host-port " + dest.port.String(), hclList("host_ports", items)
+	}
+	for _, rule := range r.allow {
+		items = append(items, strconv.Quote(rule.String()))
+	}
+	rule := ruleFor(dest)
+	hcl = hclList("allow", append(items, strconv.Quote(rule)))
+	if strings.HasPrefix(rule, "[") {
+		rule = "'" + rule + "'" // or a shell takes it for a pattern
+	}
+	return "--allow-host " + rule, hcl
+}
+
+func hclList(key string, items []string) string {
+	return fmt.Sprintf("network { %s = [%s] }", key, strings.Join(items, ", "))
+}
+
+// ruleFor leaves the port out only for a name on the web's usual ports.
+func ruleFor(dest destination) string {
+	_, isAddr := dest.host.Addr()
+	if !isAddr && !dest.host.IsLocalhost() && (dest.port == 80 || dest.port == 443) {
+		return string(dest.host)
+	}
+	return dest.String()
+}

@@ -1,0 +1,203 @@
+// Package proxy is the proxy that every connection out of a local sandbox
+// passes through. It applies the network policy, puts secrets into requests,
+// and records what it refused.
+package proxy
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Options is all that a Proxy depends on. Only Network is required.
+type Options struct {
+	// Network has no presets left in it, and already allows the secrets' hosts.
+	Network policy.Network
+	// WrittenAllow is the allow list as the user would write it, with its
+	// presets. An allow list in a file replaces the one below it, so a denial's
+	// HCL line repeats these rules. Nil stands for Network.Allow.
+	WrittenAllow []policy.HostRule
+	Secrets      []Secret
+	// MissingPresets are those whose tool the host lacks. A denial says so.
+	MissingPresets []policy.Preset
+	// Ask, if set, decides on a connection that no rule covers.
+	Ask func(context.Context, policy.Host, policy.Port) bool
+	// Getenv reads the host's proxy and certificate variables.
+	Getenv func(string) string
+	Log    *slog.Logger
+
+	// Resolve, Dial and OwnAddrs stand in for the host's network when set.
+	Resolve  func(ctx context.Context, name string) ([]netip.Addr, error)
+	Dial     func(ctx context.Context, addr netip.AddrPort) (net.Conn, error)
+	OwnAddrs func() ([]netip.Addr, error)
+}
+
+// maxClients, with the limit on a message's head, bounds the memory that a
+// command can make the proxy hold.
+const maxClients = 2048
+
+// timeouts is how long the proxy waits for a peer.
+type timeouts struct {
+	// handshake bounds a request's head, a dial and a TLS handshake.
+	handshake time.Duration
+	// halfClosed bounds the silence of a peer whose partner has finished sending.
+	halfClosed time.Duration
+	// closing bounds the wait for a peer that has no reason to go on.
+	closing time.Duration
+}
+
+// Proxy is a sandbox.Gateway. Its methods are safe for concurrent use.
+type Proxy struct {
+	network    policy.Network
+	log        *slog.Logger
+	host       hostNetwork
+	upstream   upstreamProxies
+	secrets    []maskedSecret
+	authority  *authority // nil without secrets
+	getenv     func(string) string
+	roots      func() *x509.CertPool
+	remedies   remedies
+	answers    answers
+	trafficLog trafficLog
+	timeouts   timeouts
+	splicing   chan struct{}
+
+	ctx      context.Context
+	cancel   context.CancelFunc
+	serving  sync.WaitGroup
+	warnFull sync.Once
+	mu       sync.Mutex
+	clients  int
+}
+
+var _ sandbox.Gateway = (*Proxy)(nil)
+
+// New returns a proxy. It does no I/O and starts no goroutine.
+func New(opts Options) (*Proxy, error) {
+	if opts.Getenv == nil {
+		opts.Getenv = func(string) string { return "" }
+	}
+	if opts.Log == nil {
+		opts.Log = slog.New(slog.DiscardHandler)
+	}
+	p := &Proxy{
+		network:  opts.Network,
+		log:      opts.Log,
+		host:     newHostNetwork(opts),
+		getenv:   opts.Getenv,
+		roots:    sync.OnceValue(func() *x509.CertPool { return hostRoots(opts.Getenv) }),
+		remedies: newRemedies(opts),
+		answers:  answers{ask: opts.Ask},
+		timeouts: timeouts{handshake: 30 * time.Second, halfClosed: 10 * time.Minute, closing: 2 * time.Second},
+		splicing: make(chan struct{}, maxSplices),
+	}
+	var err error
+	if p.upstream, err = readUpstreamProxies(opts.Getenv); err != nil {
+		return nil, err
+	}
+	if p.secrets, err = mask(opts.Secrets); err != nil {
+		return nil, err
+	}
+	if len(p.secrets) > 0 {
+		if p.authority, err = newAuthority(); err != nil {
+			return nil, err
+		}
+	}
+	p.ctx, p.cancel = context.WithCancel(context.Background())
+	return p, nil
+}
+
+// Proxy serves a client that speaks HTTP proxying, CONNECT or SOCKS5.
+func (p *Proxy) Proxy(conn net.Conn, token string) {
+	p.serve(conn, func(client *stream) {
+		client.limitReads(p.timeouts.handshake)
+		first, err := client.in.Peek(1)
+		switch {
+		case err != nil:
+		case first[0] == socksVersion:
+			p.serveSOCKS(client, token)
+		default:
+			p.serveHTTP(client, token)
+		}
+	})
+}
+
+// HostPort joins conn to that port of the host's loopback.
+func (p *Proxy) HostPort(conn net.Conn, port policy.Port) {
+	p.serve(conn, func(client *stream) {
+		dest := destination{host: "localhost", port: port}
+		if server, err := p.openTunnel(dest); err == nil {
+			defer server.Close()
+			p.tunnel(client, server, dest)
+		}
+	})
+}
+
+func (p *Proxy) serve(conn net.Conn, handle func(client *stream)) {
+	if !p.admit() {
+		_ = conn.Close()
+		return
+	}
+	defer p.release()
+	client := newStream(p.ctx, conn)
+	defer client.Close()
+	handle(client)
+}
+
+func (p *Proxy) admit() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx.Err() != nil {
+		return false
+	}
+	if p.clients == maxClients {
+		p.warnFull.Do(func() {
+			p.log.Warn("the sandbox has too many connections open, so new ones are closed", "limit", maxClients)
+		})
+		return false
+	}
+	p.clients++
+	p.serving.Add(1)
+	return true
+}
+
+func (p *Proxy) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.clients--
+	p.serving.Done()
+}
+
+// Denied returns the refused hosts, in the order of their first refusal. After
+// 256 of them, one last entry with the host OtherHosts and port 0 counts the rest.
+func (p *Proxy) Denied() []run.Denial { return p.trafficLog.denials() }
+
+// Used returns, sorted, the allow rules for the first 1,024 hosts that were
+// reached. Host ports are left out, since they need no rule.
+func (p *Proxy) Used() []string { return p.trafficLog.usedRules() }
+
+// Close ends every connection and waits until each is over. Later ones are
+// closed at once. Denied and Used still answer.
+func (p *Proxy) Close() error {
+	p.mu.Lock()
+	p.cancel()
+	p.mu.Unlock()
+	p.serving.Wait()
+	return nil
+}
+
+// isToken compares digests, so that the time taken shows neither content nor length.
+func isToken(password, token string) bool {
+	given, want := sha256.Sum256([]byte(password)), sha256.Sum256([]byte(token))
+	return subtle.ConstantTimeCompare(given[:], want[:]) == 1
+}

@@ -1,0 +1,5 @@
+//go:build !windows
+
+package proxy
+
+func (b *bundle) addSystemRoots() { b.addFile(systemBundlePath()) }

@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// openTunnel returns a connection whose other end is dest.
+func (p *Proxy) openTunnel(dest destination) (*stream, error) {
+	via := p.upstream.forTunnel(dest)
+	server, err := p.reach(dest, via)
+	if err == nil && via != nil {
+		err = via.connect(server, dest, p.timeouts.handshake)
+	}
+	return server, p.record(dest, err)
+}
+
+// openOrigin returns a connection that takes requests for to. via is the
+// company proxy that forwards them, if one does.
+func (p *Proxy) openOrigin(to origin, via *upstreamProxy) (*stream, error) {
+	if !to.secure {
+		server, err := p.reach(to.destination, via)
+		return server, p.record(to.destination, err)
+	}
+	server, err := p.openTunnel(to.destination)
+	if err != nil {
+		return nil, err
+	}
+	return p.secure(server, to.host)
+}
+
+// record notes how an attempt to reach dest went, and words its failure for the client.
+func (p *Proxy) record(dest destination, err error) error {
+	if blocked, ok := errors.AsType[*blockedError](err); ok {
+		p.trafficLog.deny(blocked.Denial)
+		p.log.Debug("connection blocked", "to", dest.String(), "reason", blocked.Reason)
+		return err
+	}
+	if err != nil {
+		p.log.Debug("connection failed", "to", dest.String(), "error", printable(err.Error()))
+		return fmt.Errorf("cannot reach %s: %w", dest, err)
+	}
+	if !p.isHostPort(dest) {
+		p.trafficLog.use(dest)
+	}
+	p.log.Debug("connection allowed", "to", dest.String())
+	return nil
+}
+
+// reach is the one way out. It judges dest, and connects to it or else to via.
+func (p *Proxy) reach(dest destination, via *upstreamProxy) (*stream, error) {
+	if verdict := p.network.Decide(dest.host, dest.port); !verdict.Allowed && (verdict.Final || !p.answers.allow(p.ctx, dest)) {
+		return nil, p.remedies.explain(dest, verdict)
+	}
+	ctx, cancel := context.WithTimeout(p.ctx, p.timeouts.handshake)
+	defer cancel()
+
+	// A company proxy resolves names itself, but an address is checked all the same.
+	if _, isAddr := dest.host.Addr(); via != nil && !isAddr {
+		return p.dialUpstream(ctx, via)
+	}
+	addrs, err := p.host.lookUp(ctx, dest.host)
+	if err != nil {
+		return nil, err
+	}
+	if addrs, err = p.permitted(dest, addrs); err != nil {
+		return nil, err
+	}
+	if via != nil {
+		return p.dialUpstream(ctx, via)
+	}
+	conn, err := p.host.dialFirst(ctx, addrs, dest.port)
+	if err != nil {
+		return nil, err
+	}
+	return newStream(p.ctx, conn), nil
+}
+
+// secure starts TLS with a server and verifies it. On failure server is closed.
+func (p *Proxy) secure(server *stream, name policy.Host) (*stream, error) {
+	secured, err := p.handshake(tls.Client(server, &tls.Config{ServerName: string(name), RootCAs: p.roots()}))
+	if err != nil {
+		_ = server.Close()
+		p.log.Debug("TLS failed", "to", string(name), "error", printable(err.Error()))
+		return nil, advice.Wrap(err, "cannot make a verified TLS connection to "+string(name),
+			"If a private authority signed its certificate, name that authority's file in SSL_CERT_FILE on the host.")
+	}
+	return secured, nil
+}
+
+func (p *Proxy) handshake(conn *tls.Conn) (*stream, error) {
+	ctx, cancel := context.WithTimeout(p.ctx, p.timeouts.handshake)
+	defer cancel()
+	if err := conn.HandshakeContext(ctx); err != nil {
+		return nil, err
+	}
+	return newStream(p.ctx, conn), nil
+}

@@ -1,0 +1,138 @@
+package proxy
+
+import (
+	"crypto/rand"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// maxSwaps bounds how much one request can grow by repeating a placeholder.
+const maxSwaps = 16
+
+// Secret is a value that only its hosts may receive.
+type Secret struct {
+	Name, Value string
+	Hosts       []policy.HostRule
+}
+
+// String leaves the value out, so that printing a Secret does no harm.
+func (s Secret) String() string { return s.Name }
+
+type maskedSecret struct {
+	Secret
+	placeholder string
+}
+
+func mask(secrets []Secret) ([]maskedSecret, error) {
+	var masked []maskedSecret
+	for _, secret := range secrets {
+		if secret.Value == "" {
+			return nil, advice.New(fmt.Sprintf("the secret %s has no value", secret.Name),
+				fmt.Sprintf("Set %s in the environment, or remove the secret.", secret.Name))
+		}
+		if !httpguts.ValidHeaderFieldValue(secret.Value) {
+			return nil, advice.New(fmt.Sprintf("the secret %s holds a line break or control character", secret.Name),
+				"Remove it: a secret has to fit in an HTTP header.")
+		}
+		placeholder := placeholderOf(masked, secret.Name)
+		if placeholder == "" {
+			placeholder = publicPrefix(secret.Value) + "PLACEHOLDER" + rand.Text()
+		}
+		masked = append(masked, maskedSecret{Secret: secret, placeholder: placeholder})
+	}
+	return masked, nil
+}
+
+// publicPrefix returns the start of a key by which tools tell its kind.
+func publicPrefix(value string) string {
+	for _, prefix := range []string{
+		"sk-ant-api03-", "sk-ant-oat01-", "sk-ant-admin01-", "sk-ant-", "sk-proj-", "sk-",
+		"ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-",
+		"npm_", "pypi-", "hf_", "xoxb-", "xoxp-", "sk_live_", "sk_test_",
+	} {
+		if strings.HasPrefix(value, prefix) {
+			return prefix
+		}
+	}
+	return ""
+}
+
+// Placeholder returns what the command sees in place of the named secret, or
+// "" if there is no such secret.
+func (p *Proxy) Placeholder(name string) string { return placeholderOf(p.secrets, name) }
+
+func placeholderOf(secrets []maskedSecret, name string) string {
+	if i := slices.IndexFunc(secrets, func(s maskedSecret) bool { return s.Name == name }); i >= 0 {
+		return secrets[i].placeholder
+	}
+	return ""
+}
+
+// secretsFor returns the secrets that may be sent to an origin.
+func (p *Proxy) secretsFor(to origin) []maskedSecret {
+	var secrets []maskedSecret
+	for _, secret := range p.secrets {
+		if slices.ContainsFunc(secret.Hosts, func(rule policy.HostRule) bool { return p.mayReceive(rule, to) }) {
+			secrets = append(secrets, secret)
+		}
+	}
+	return secrets
+}
+
+func (p *Proxy) mayReceive(rule policy.HostRule, to origin) bool {
+	if !rule.Wildcard && p.isSame(destination{host: rule.Host, port: to.port}, to.destination) {
+		to.host = rule.Host
+	}
+	if !rule.Matches(to.host, to.port) {
+		return false
+	}
+	addr, _ := to.host.Addr()
+	return to.secure || !rule.Wildcard && rule.Port != 0 && (to.host.IsLocalhost() || addr.IsLoopback())
+}
+
+// isSame takes the names of the loopback for one on a host port, as the sandbox does.
+func (p *Proxy) isSame(a, b destination) bool {
+	return a == b || a.port == b.port && p.isHostPort(a) && p.isHostPort(b)
+}
+
+// unmask puts the origin's secrets into the headers of a request that is meant for it.
+func (p *Proxy) unmask(req *request, to origin) {
+	secrets := p.secretsFor(to)
+	// TRACE asks the server to send the headers back.
+	if len(secrets) == 0 || !p.isAddressed(req, to) || strings.EqualFold(req.method, http.MethodTrace) {
+		return
+	}
+	left := maxSwaps
+	swap := func(text string) string {
+		for _, secret := range secrets {
+			n := min(strings.Count(text, secret.placeholder), left)
+			text, left = strings.Replace(text, secret.placeholder, secret.Value, n), left-n
+		}
+		return text
+	}
+	for i, f := range req.fields {
+		req.fields[i].value = swap(f.value)
+		if credentials, ok := decodeBasic(f.value); ok {
+			if swapped := swap(credentials); swapped != credentials {
+				req.fields[i].value = " " + encodeBasic(swapped)
+			}
+		}
+	}
+}
+
+// isAddressed reports whether the request names the origin and nothing else. A
+// server that fronts many sites routes by these names, not by the connection.
+func (p *Proxy) isAddressed(req *request, to origin) bool {
+	names := func(authority string) bool {
+		named, err := parseDestination(authority, to.defaultPort())
+		return err == nil && p.isSame(named, to.destination)
+	}
+	return names(req.get("Host")) && (strings.HasPrefix(req.target, "/") || names(req.url.Host))
+}

@@ -1,0 +1,147 @@
+package proxy
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
+)
+
+const companyHint = "Check HTTPS_PROXY and HTTP_PROXY on the host, or list the server in NO_PROXY."
+
+// upstreamProxy is a next hop that the host's variables name.
+type upstreamProxy struct {
+	origin
+	authorization string
+}
+
+// upstreamProxies chooses the next hop. A nil one means a direct connection.
+type upstreamProxies struct {
+	http, https *upstreamProxy
+	// choose applies NO_PROXY, and leaves the loopback out.
+	choose func(*url.URL) (*url.URL, error)
+}
+
+func readUpstreamProxies(getenv func(string) string) (upstreamProxies, error) {
+	var c upstreamProxies
+	var err error
+	if c.http, err = readUpstreamProxy(getenv, "HTTP_PROXY"); err != nil {
+		return c, err
+	}
+	if c.https, err = readUpstreamProxy(getenv, "HTTPS_PROXY"); err != nil {
+		return c, err
+	}
+	if either := cmp.Or(c.https, c.http); either != nil {
+		config := httpproxy.Config{HTTPProxy: "http://" + either.String(), NoProxy: cmp.Or(getenv("NO_PROXY"), getenv("no_proxy"))}
+		c.choose = config.ProxyFunc()
+	}
+	return c, nil
+}
+
+// readUpstreamProxy parses the address itself, because httpproxy takes a
+// malformed one to mean a direct connection.
+func readUpstreamProxy(getenv func(string) string, name string) (*upstreamProxy, error) {
+	if getenv(name) == "" {
+		name = strings.ToLower(name)
+	}
+	address := strings.TrimSpace(getenv(name))
+	if address == "" {
+		return nil, nil
+	}
+	if !strings.Contains(address, "://") {
+		address = "http://" + address
+	}
+	var via upstreamProxy
+	u, err := url.Parse(address)
+	if err == nil {
+		via.origin, err = parseOrigin(u)
+	}
+	// An @ outside the authority is a password with an unescaped / ? or # in it.
+	if err != nil || strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		// The cause would quote the address, which may hold a password.
+		return nil, advice.New(name+" is not the address of an HTTP or HTTPS proxy",
+			"Set it to http://HOST:PORT or https://HOST:PORT, with any USER:PASSWORD@ percent-encoded, or unset it.")
+	}
+	if u.User != nil {
+		password, _ := u.User.Password()
+		via.authorization = encodeBasic(u.User.Username() + ":" + password)
+	}
+	return &via, nil
+}
+
+func (c upstreamProxies) forPlainHTTP(dest destination) *upstreamProxy {
+	return c.unlessExempt(c.http, dest)
+}
+
+func (c upstreamProxies) forTunnel(dest destination) *upstreamProxy {
+	if dest.port == 80 { // Node's fetch tunnels plain HTTP too.
+		return c.unlessExempt(cmp.Or(c.http, c.https), dest)
+	}
+	return c.unlessExempt(c.https, dest)
+}
+
+func (c upstreamProxies) unlessExempt(via *upstreamProxy, dest destination) *upstreamProxy {
+	// A proxy that runs on the host would take such a name to the host's loopback, unchecked.
+	if via == nil || strings.HasSuffix(string(dest.host), ".localhost") {
+		return nil
+	}
+	if chosen, err := c.choose(&url.URL{Scheme: "http", Host: dest.String()}); chosen == nil && err == nil {
+		return nil
+	}
+	return via
+}
+
+// dialUpstream is not subject to the policy: the user chose this hop, not the command.
+func (p *Proxy) dialUpstream(ctx context.Context, via *upstreamProxy) (*stream, error) {
+	what := "the company proxy " + via.String()
+	addrs, err := p.host.lookUp(ctx, via.host)
+	if err != nil {
+		return nil, advice.Wrap(err, what, companyHint)
+	}
+	conn, err := p.host.dialFirst(ctx, addrs, via.port)
+	if err != nil {
+		return nil, advice.Wrap(err, what, companyHint)
+	}
+	server := newStream(p.ctx, conn)
+	if via.secure {
+		return p.secure(server, via.host)
+	}
+	return server, nil
+}
+
+func (via *upstreamProxy) authorize(req *request) {
+	if via.authorization != "" {
+		req.set("Proxy-Authorization", via.authorization)
+	}
+}
+
+// connect turns a connection to the company proxy into a tunnel to dest, or closes it.
+func (via *upstreamProxy) connect(server *stream, dest destination, wait time.Duration) error {
+	req := &request{method: http.MethodConnect, target: dest.String(), version: "HTTP/1.1"}
+	via.authorize(req)
+	req.set("Host", dest.String())
+	server.limitReads(wait)
+	defer server.unlimitReads()
+
+	var res response
+	_, err := io.WriteString(server, req.head())
+	if err == nil {
+		res, err = readResponse(server.in, req.method)
+	}
+	if err == nil && res.status/100 != 2 {
+		err = fmt.Errorf("it answered %d %s", res.status, http.StatusText(res.status))
+	}
+	if err != nil {
+		_ = server.Close()
+		return advice.Wrap(err, "the company proxy "+via.String(), companyHint)
+	}
+	return nil
+}

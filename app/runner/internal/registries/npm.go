@@ -1,0 +1,79 @@
+package registries
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+func npmTool() tool {
+	return tool{programs: []string{"npm"}, heeds: npmHeeds, ask: askNPM, check: "npm config list"}
+}
+
+func npmHeeds(name string) bool {
+	key, isSetting := strings.CutPrefix(name, "NPM_CONFIG_")
+	return name == "PREFIX" || name == "DESTDIR" ||
+		isSetting && (strings.HasSuffix(key, "REGISTRY") || key == "USERCONFIG" || key == "GLOBALCONFIG" || key == "PREFIX")
+}
+
+// askNPM reads the plain listing, because the JSON one and `config get` withhold
+// a registry whose URL has a password in it.
+func askNPM(ctx context.Context, h host, npm string) (answer, error) {
+	out, err := h.output(ctx, nil, npm, "config", "list", "--long", "--no-json", "--no-update-notifier")
+	if err != nil {
+		return answer{}, err
+	}
+	a := answer{Files: []string{filepath.Join(h.Home, ".npmrc")}}
+	isDefault := false
+	for line := range strings.Lines(string(out)) {
+		if strings.HasPrefix(line, `; "`) {
+			isDefault = strings.HasPrefix(line, `; "default"`)
+		}
+		key, quoted, _ := strings.Cut(line, " = ")
+		var value string
+		if json.Unmarshal([]byte(quoted), &value) != nil {
+			continue
+		}
+		switch {
+		case key == "userconfig" || key == "globalconfig":
+			if value != a.Files[0] {
+				a.Files = append(a.Files, value)
+			}
+		case isRegistryKey(key):
+			// A variable outranks the project's .npmrc, so npm's default is not
+			// passed. Nor is a path in which npm has starred out a token.
+			if address := a.allow(value); !isDefault && !strings.Contains(withoutUserinfo(value), "***") {
+				a.pass("npm_config_"+key, address)
+			}
+		}
+	}
+	if len(a.Rules) == 0 {
+		return answer{}, errors.New("it names no registry")
+	}
+	for _, file := range a.Files {
+		a.Variables = append(a.Variables, registryVariables(file)...)
+	}
+	return a, nil
+}
+
+func isRegistryKey(key string) bool {
+	return key == "registry" || strings.HasPrefix(key, "@") && strings.HasSuffix(key, ":registry")
+}
+
+// registryVariables returns the names in the ${NAME}s of an npmrc's registry addresses.
+func registryVariables(npmrc string) []string {
+	text, _ := os.ReadFile(npmrc)
+	var names []string
+	for line := range strings.Lines(string(text)) {
+		if key, value, _ := strings.Cut(line, "="); isRegistryKey(strings.TrimSpace(key)) {
+			for _, reference := range strings.Split(withoutUserinfo(value), "${")[1:] {
+				name, _, _ := strings.Cut(reference, "}")
+				names = append(names, strings.TrimSuffix(name, "?"))
+			}
+		}
+	}
+	return names
+}

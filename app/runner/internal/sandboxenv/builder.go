@@ -1,0 +1,174 @@
+// Package sandboxenv completes a policy with presets, secrets and the agent's
+// access, and builds each sandbox's environment: its proxy, variables and caches.
+package sandboxenv
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/registries"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Options describe the runs to build environments for.
+type Options struct {
+	// Environ, Home and StateDir are the host's.
+	Environ        []string
+	Home, StateDir string
+	// Root is the user's workspace.
+	Root string
+	// Policy is as the user stated it, with its presets.
+	Policy policy.Policy
+	// Env holds the NAME=VALUE entries that every command gets.
+	Env []string
+	// Agent is nil for runs that use none. Interactive is false for runs with a prompt.
+	Agent       agent.Agent
+	Interactive bool
+	AskHost     func(context.Context, policy.Host, policy.Port) bool
+	Notify      func(string)
+	Log         *slog.Logger
+}
+
+func (o Options) getenv(name string) string { return hostexec.Getenv(o.Environ, name) }
+
+// Builder holds what several runs can share.
+type Builder struct {
+	// Policy is the one that providers get.
+	Policy policy.Policy
+
+	opts    Options
+	secrets []proxy.Secret
+	access  agent.Access
+	missing []policy.Preset
+	env     []string
+}
+
+// New resolves all that can fail the same way on every provider.
+func New(ctx context.Context, opts Options) (*Builder, error) {
+	b := &Builder{Policy: opts.Policy, opts: opts, env: harmless(opts.Environ)}
+	// A provider that cannot close the network would let through what the callback refuses.
+	b.Policy.Network.Stated = b.Policy.Network.Stated || opts.AskHost != nil
+	if err := b.expandPresets(ctx); err != nil {
+		return nil, err
+	}
+	b.Policy.Secrets = nil
+	for _, secret := range opts.Policy.Secrets {
+		value := opts.getenv(secret.Name)
+		if strings.TrimSpace(value) == "" {
+			return nil, advice.New("no value is set for the secret "+secret.Name, "Set a variable of that name on the host, or remove the secret.")
+		}
+		b.addSecret(secret, value)
+	}
+	if opts.Agent != nil {
+		if err := b.addAgent(); err != nil {
+			return nil, err
+		}
+	}
+	// Tools do not use a proxy for localhost, so a rule for one of its ports must bring that port in.
+	network := &b.Policy.Network
+	for _, rule := range network.Allow {
+		if rule.Host.IsLocalhost() && !rule.Wildcard && rule.Port != 0 && !slices.Contains(network.HostPorts, rule.Port) {
+			network.HostPorts = append(slices.Clip(network.HostPorts), rule.Port)
+		}
+	}
+	return b, nil
+}
+
+// harmless picks the locale and terminal variables, which alone are inherited.
+func harmless(environ []string) []string {
+	names := []string{"LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR"}
+	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return !slices.Contains(names, name) && !isLocaleCategory(name)
+	})
+}
+
+// isLocaleCategory names each one: ssh passes any LC_ variable, so people put other things there.
+func isLocaleCategory(name string) bool {
+	category, ok := strings.CutPrefix(name, "LC_")
+	return ok && slices.Contains([]string{"ALL", "COLLATE", "CTYPE", "MESSAGES", "MONETARY", "NUMERIC", "TIME"}, category)
+}
+
+// WritableDirs lists the host folders that a sandbox can write.
+func WritableDirs(rules policy.Filesystem, root string) []string {
+	dirs := []string{root}
+	for _, rule := range rules.AllowWrite {
+		dirs = append(dirs, rule.Base)
+	}
+	return dirs
+}
+
+func (b *Builder) expandPresets(ctx context.Context) error {
+	network := &b.Policy.Network
+	if network.Offline {
+		network.Allow, network.Deny = nil, nil
+		return nil
+	}
+	opts := registries.Options{
+		CacheDir: filepath.Join(b.opts.StateDir, "presets"),
+		Home:     b.opts.Home,
+		Environ:  b.opts.Environ,
+		Writable: WritableDirs(b.Policy.Filesystem, b.opts.Root),
+	}
+	allow, err := registries.Expand(ctx, network.Allow, opts)
+	if err != nil {
+		return err
+	}
+	deny, err := registries.Expand(ctx, network.Deny, opts)
+	if err != nil {
+		return err
+	}
+	if len(deny.Missing) > 0 {
+		return advice.New(fmt.Sprintf("cannot deny %s: this machine has no working tool to say which hosts that means", deny.Missing[0]),
+			"Install the tool, or name the hosts in the deny list.")
+	}
+	for _, warning := range allow.Warnings {
+		b.opts.Notify(warning)
+	}
+	network.Allow, network.Deny, b.missing = allow.Rules, deny.Rules, allow.Missing
+	b.env = append(b.env, allow.Env...)
+	return nil
+}
+
+// addSecret also allows the secret's hosts.
+func (b *Builder) addSecret(secret policy.Secret, value string) {
+	b.Policy.Secrets = append(b.Policy.Secrets, secret)
+	b.secrets = append(b.secrets, proxy.Secret{Name: secret.Name, Value: value, Hosts: secret.Hosts})
+	for _, rule := range secret.Hosts {
+		if allow := b.Policy.Network.Allow; !slices.Contains(allow, rule) && !slices.Contains(allow, policy.HostRule{Host: rule.Host, Wildcard: rule.Wildcard}) {
+			b.Policy.Network.Allow = append(slices.Clip(allow), rule)
+		}
+	}
+}
+
+func (b *Builder) addAgent() error {
+	// What the user passes to the command is what the agent would see, so it counts first.
+	given := Options{Environ: slices.Concat(b.opts.Environ, b.opts.Env)}
+	var err error
+	if b.access, err = b.opts.Agent.Access(given.getenv, b.opts.Home); err != nil {
+		return err
+	}
+	endpoint := b.access.Endpoint
+	if verdict, refused := b.Policy.Network.Refuses(endpoint.Host, endpoint.Port); refused {
+		return advice.New(fmt.Sprintf("%s could not reach %s: %s", b.opts.Agent.Info().Title, endpoint, verdict.Reason),
+			"Drop --offline or that deny rule. To allow the API alone, set allow = [] in the network block.")
+	}
+	// The user's own secret of that name keeps its hosts, and gains the API's.
+	if i := slices.IndexFunc(b.secrets, func(s proxy.Secret) bool { return s.Name == b.access.Variable }); i >= 0 {
+		secret := b.Policy.Secrets[i]
+		secret.Hosts = append(slices.Clip(secret.Hosts), endpoint)
+		b.secrets, b.Policy.Secrets = slices.Delete(b.secrets, i, i+1), slices.Delete(b.Policy.Secrets, i, i+1)
+		b.addSecret(secret, b.access.Value)
+		return nil
+	}
+	b.addSecret(policy.Secret{Name: b.access.Variable, Hosts: []policy.HostRule{endpoint}, MayReveal: true}, b.access.Value)
+	return nil
+}

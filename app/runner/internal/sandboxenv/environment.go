@@ -1,0 +1,153 @@
+package sandboxenv
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"path"
+	"path/filepath"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Environment implements run.Environment for one sandbox.
+type Environment struct {
+	sandbox.Gateway
+	proxy    *proxy.Proxy
+	builder  *Builder
+	provider string
+	can      policy.Capabilities
+	notify   func(string)
+	// listsHosts is set under the rule "*", whose user wants to know what to list instead.
+	listsHosts bool
+	// program is the agent's path on the host, where the sandbox runs the host's programs.
+	program string
+}
+
+// Build returns the environment for a sandbox of provider.
+func (b *Builder) Build(provider sandbox.Provider, notify func(string)) (*Environment, error) {
+	e := &Environment{builder: b, provider: provider.Name(), can: provider.Capabilities(), notify: notify}
+	var err error
+	if b.opts.Agent != nil && e.can.Has(policy.CapHostTools) {
+		if e.program, err = b.AgentProgram(provider); err != nil {
+			return nil, err
+		}
+	}
+
+	network, everywhere := b.Policy.Network, policy.HostRule{Wildcard: true}
+	e.listsHosts = slices.Contains(network.Allow, everywhere)
+	if !e.can.Has(policy.CapAllowList) {
+		// This provider cannot close the network. Allow every host in the proxy too: otherwise
+		// programs that honour HTTP_PROXY would be blocked while all others get through.
+		network.Allow = append(slices.Clip(network.Allow), everywhere)
+	}
+	e.proxy, err = proxy.New(proxy.Options{
+		Network: network, WrittenAllow: b.opts.Policy.Network.Allow, Secrets: b.secrets,
+		MissingPresets: b.missing, Ask: b.opts.AskHost, Getenv: b.opts.getenv, Log: b.opts.Log,
+	})
+	e.Gateway = e.proxy
+	return e, err
+}
+
+// CacheRoot holds the caches of all repositories.
+func CacheRoot(stateDir string) string { return filepath.Join(stateDir, "cache") }
+
+// Cache implements run.Environment.
+func (e *Environment) Cache() sandbox.Cache {
+	opts := e.builder.opts
+	repository := sha256.Sum256([]byte(opts.Root))
+	cache := sandbox.Cache{
+		Dir:     filepath.Join(CacheRoot(opts.StateDir), hex.EncodeToString(repository[:8])+"-"+e.provider),
+		Folders: []string{".cache", ".npm", "go/pkg", ".cargo/registry", ".m2/repository", ".gradle/caches"},
+	}
+	if opts.Agent != nil && opts.Interactive && opts.Agent.Info().HistoryDir != "" {
+		// A cache of their own keeps the conversations from every other run in the repository.
+		cache.Dir += "-" + opts.Agent.Info().Program
+		cache.Folders = append(cache.Folders, opts.Agent.Info().HistoryDir)
+	}
+	return cache
+}
+
+// Readable implements run.Environment.
+func (e *Environment) Readable() []string {
+	if e.program == "" {
+		return nil
+	}
+	return []string{installation(e.program)}
+}
+
+// Furnish implements run.Environment.
+func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]string, error) {
+	b, home := e.builder, box.Info().Home
+	env := slices.Clone(b.env)
+	if bundle := e.trust(); bundle != nil {
+		file := path.Join(home, ".ca-bundle.pem")
+		if err := box.Upload(ctx, file, 0o644, bytes.NewReader(bundle)); err != nil {
+			return nil, err
+		}
+		env = append(env, proxy.TrustEnv(file)...)
+	}
+	env = append(env, b.opts.Env...)
+	for _, secret := range b.secrets {
+		env = append(env, secret.Name+"="+e.visibleValue(secret.Name, secret.Value))
+	}
+	if b.opts.Agent == nil {
+		return env, nil
+	}
+
+	if !e.can.Has(policy.CapHostTools) {
+		if err := e.checkAgentInside(ctx, box, env); err != nil {
+			return nil, err
+		}
+	}
+	if !e.can.Has(policy.CapSecrets) {
+		e.notify(fmt.Sprintf("%s cannot mask secrets, so the command can read %s", e.provider, b.access.Source))
+	}
+	credential := e.visibleValue(b.access.Variable, b.access.Value)
+	setup := b.opts.Agent.SetUp(agent.Sandbox{Home: home, Workspace: box.Info().Workspace, Credential: credential, Interactive: b.opts.Interactive})
+	for _, file := range setup.Files {
+		if err := box.Upload(ctx, file.Path, 0o600, bytes.NewReader(file.Content)); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Concat(env, []string{b.access.Variable + "=" + credential}, b.access.Env, setup.Env), nil
+}
+
+// trust is nil where the sandbox's own authorities will do.
+func (e *Environment) trust() []byte {
+	network := e.builder.Policy.Network
+	if !e.can.Has(policy.CapSecrets) || network.Offline {
+		return nil
+	}
+	if bundle := e.proxy.TrustBundle(); bundle != nil {
+		return bundle
+	}
+	return proxy.HostTrust(e.builder.opts.getenv)
+}
+
+// visibleValue is what the command sees of a secret. Only one that may be revealed
+// ever meets a provider that cannot mask it.
+func (e *Environment) visibleValue(name, value string) string {
+	if e.can.Has(policy.CapSecrets) {
+		return e.proxy.Placeholder(name)
+	}
+	return value
+}
+
+// Traffic implements run.Environment.
+func (e *Environment) Traffic() ([]run.Denial, []string) {
+	if e.listsHosts {
+		return e.proxy.Denied(), e.proxy.Used()
+	}
+	return e.proxy.Denied(), nil
+}
+
+// Close implements run.Environment.
+func (e *Environment) Close() error { return e.proxy.Close() }

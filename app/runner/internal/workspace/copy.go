@@ -1,0 +1,111 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// prepareCopy makes the private copy: a repository of its own, which borrows
+// the user's objects and shares nothing else.
+func (p *preparation) prepareCopy(ctx context.Context) error {
+	v, err := p.startStore()
+	if err != nil {
+		return err
+	}
+	submodules, err := p.chooseStart(ctx, v, pathset.Of())
+	if err != nil {
+		return err
+	}
+	if err := p.whileCheckingChanges(ctx, v, func() error { return p.buildCopy(ctx, v, submodules) }); err != nil {
+		return err
+	}
+
+	// A grant above the original must not make it writable.
+	needs := sandbox.Files{Workspace: p.workDir(), Readable: p.borrowed(p.Repo), ReadOnly: []string{p.Repo.Root, p.Repo.CommonDir}}
+	for _, sub := range submodules {
+		needs.Readable = append(needs.Readable, p.borrowed(sub.Repo)...)
+	}
+	if err := p.plan.Mirror(ctx, p.workDir()); err != nil {
+		return err
+	}
+	if err := p.confine(ctx, needs, ""); err != nil {
+		return err
+	}
+	p.Mask = maskOf(p.plan, p.workDir())
+	if len(p.Mask.Hidden) > 0 {
+		entries, err := v.List(ctx, p.Base)
+		if err != nil {
+			return err
+		}
+		p.LeftOut = pathset.Select(gitstore.Paths(entries), p.Mask.covers())
+	}
+	return p.skipHiddenAndSave(ctx)
+}
+
+func (p *preparation) buildCopy(ctx context.Context, v *gitstore.Store, submodules []gitstore.Submodule) error {
+	dir := p.workDir()
+	if err := os.Mkdir(dir, 0o777); err != nil {
+		return err
+	}
+	if err := v.Checkout(ctx, p.Base, dir); err != nil {
+		return err
+	}
+	refs, err := p.refs(ctx, "refs/heads", "refs/tags", "refs/remotes")
+	if err != nil {
+		return err
+	}
+	top := gitstore.Clone{Dir: dir, Source: p.Repo, Commit: p.Start, Config: p.remotes()}
+	top.Branch = freeName(p.Branch, p.Run, refs)
+	for _, ref := range refs {
+		top.Refs, p.Known = append(top.Refs, ref.Ref), append(p.Known, ref.ID)
+	}
+	p.Known = pathset.Sorted(p.Known)
+	if err := v.CloneTop(ctx, top, p.Base); err != nil {
+		return err
+	}
+	if p.Start != p.Head {
+		host, err := p.hostGit()
+		if err != nil {
+			return err
+		}
+		gitDir := filepath.Join(dir, ".git")
+		if err := v.CopyCommits(ctx, host.Isolated().At(gitDir, gitDir), []string{p.Start}, p.Head); err != nil {
+			return err
+		}
+	}
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	for _, sub := range submodules {
+		if info, err := safefs.Lstat(root, sub.Path); err == nil && info.IsDir() && sub.Commit != "" {
+			if err := v.CloneSubmodule(ctx, gitstore.Clone{Dir: filepath.Join(dir, sub.Path), Source: sub.Repo, Commit: sub.Commit}); err != nil {
+				return err
+			}
+		}
+	}
+	// The folder in which the command starts may hold nothing that is committed.
+	return root.MkdirAll(cmp.Or(p.Subdir, "."), 0o777)
+}
+
+// remotes returns the user's remotes, without any credentials in their addresses.
+func (p *preparation) remotes() []repo.Setting {
+	settings := p.config.Pick("remote.*.url", "remote.*.fetch")
+	for i, s := range settings {
+		if scheme, rest, ok := strings.Cut(s.Value, "://"); ok && scheme != "ssh" {
+			rest, _, _ = strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "?")
+			settings[i].Value = scheme + "://" + rest
+		}
+	}
+	return settings
+}

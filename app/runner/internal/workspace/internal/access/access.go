@@ -1,0 +1,270 @@
+// Package access turns the user's path rules into the paths that a sandbox may see.
+package access
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Host is where the rules apply. No path has a link in it.
+type Host struct {
+	Root, Home, StateDir string
+	Environ              []string
+}
+
+// Plan is the user's rules, resolved. Its paths exist and have no link in them.
+type Plan struct {
+	// Rules have the links in their bases resolved.
+	Rules policy.Filesystem
+	// Writable are the user's outermost grants outside the workspace.
+	Writable []string
+	// Notices name the rules that are without effect.
+	Notices []string
+
+	host                      Host
+	copyDir                   string
+	writable, readable        []string
+	readOnly, denied, builtIn []string
+	// hides says, for each path with a rule on reading, whether that rule is a deny.
+	hides map[string]bool
+	// allowRead and denyRead judge the paths that did not exist when the rules were resolved.
+	allowRead, denyRead matcher
+	// unmatched are the deny_write rules that name nothing.
+	unmatched []policy.PathRule
+	spelling  *spelling
+}
+
+// Grants refuses the grants that no run may have. It is for checks ahead of a
+// start, and does not walk the tree: "**" looks only on the way to the state
+// folder, and to the folders on PATH, where a grant makes programs untrusted.
+func Grants(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, error) {
+	if err := checkLimits(rules); err != nil {
+		return nil, err
+	}
+	onTheWay := sync.OnceValue(func() map[string]bool {
+		targets := []string{host.StateDir}
+		for _, dir := range filepath.SplitList(hostexec.Getenv(host.Environ, "PATH")) {
+			if filepath.IsAbs(dir) {
+				targets = append(targets, dir, trail.Follow(dir).Path, trail.Follow(filepath.Join(dir, "git")).Path)
+			}
+		}
+		return foldersTo(targets)
+	})
+	return resolve(ctx, policy.Filesystem{AllowWrite: rules.AllowWrite, AllowRead: rules.AllowRead}, host, func(dir string) bool { return onTheWay()[dir] })
+}
+
+// Resolve resolves all the rules in one walk, and adds the denies that always hold.
+func Resolve(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, error) {
+	if err := checkLimits(rules); err != nil {
+		return nil, err
+	}
+	p, err := resolve(ctx, rules, host, nil)
+	if err != nil {
+		return nil, err
+	}
+	p.builtIn = append(credentialStores(host.Home, host.Environ), host.StateDir)
+	denied, readable := subtreesOf(p.denied), subtreesOf(p.readable)
+	if denied[host.Root] && !readable[host.Root] {
+		return nil, advice.New("deny_read hides the whole workspace", "Name the files or folders in it that the command must not read.")
+	}
+	p.noticeAll("allow_write of %s has no effect, as deny_read hides it; add allow_read to reopen it",
+		pathset.Select(p.writable, func(path string) bool { return denied[path] && !readable[path] }))
+	p.allowRead, p.denyRead = newMatcher(p.Rules.AllowRead, false), newMatcher(p.Rules.DenyRead, true)
+	p.settle(nil)
+	return p, nil
+}
+
+// checkLimits refuses a glob that stands for too many patterns, before any time goes into a walk.
+func checkLimits(rules policy.Filesystem) error {
+	for _, rule := range slices.Concat(rules.AllowWrite, rules.AllowRead, rules.DenyWrite, rules.DenyRead) {
+		if _, err := rule.Alternatives(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters func(dir string) bool) (*Plan, error) {
+	p := &Plan{host: host, spelling: newSpelling(host.Root, host.Home, host.StateDir)}
+	p.Rules.DenyWrite, p.Rules.DenyRead = p.withRealBases(rules.DenyWrite), p.withRealBases(rules.DenyRead)
+	w := walker{spelling: p.spelling, enters: enters}
+	allowWrite, allowRead := w.add(rules.AllowWrite, false), w.add(rules.AllowRead, false)
+	denyWrite, denyRead := w.add(p.Rules.DenyWrite, true), w.add(p.Rules.DenyRead, true)
+	if err := w.run(ctx); err != nil {
+		return nil, err
+	}
+	p.writable, p.Rules.AllowWrite = p.grant("allow_write", allowWrite)
+	p.readable, p.Rules.AllowRead = p.grant("allow_read", allowRead)
+	p.readOnly, p.denied = pathsOf(denyWrite), pathsOf(denyRead)
+	for _, s := range denyWrite {
+		if len(s.found) == 0 {
+			p.unmatched = append(p.unmatched, s.rule)
+		}
+	}
+	// Only the outermost are kept, as other packages compare paths with each of these.
+	writable := subtreesOf(p.writable)
+	p.Writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, host.Root) && !writable.above(path) })
+
+	exposed := slices.Concat(p.writable, []string{host.Root})
+	if trail.Within(host.StateDir, exposed) {
+		// Reopened below a writable folder, it would be writable too.
+		exposed = append(exposed, p.readable...)
+	}
+	for _, path := range exposed {
+		if policy.Within(path, host.StateDir) {
+			return nil, advice.New(fmt.Sprintf("%s holds the records and settings of parallel-cc, so no sandbox may write to it", pathset.Show(path)),
+				"Use a folder outside "+pathset.Show(host.StateDir)+".")
+		}
+	}
+	return p, nil
+}
+
+func (p *Plan) grant(kind string, searches []*search) (paths []string, kept []policy.PathRule) {
+	root := []string{p.host.Root}
+	// An earlier run may have left a link in the workspace, to steer the grant.
+	steered := func(t trail.Trail) bool { return !trail.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
+	var links []string
+	for _, s := range searches {
+		base := p.spelling.follow(s.rule.Base)
+		if !steered(base) {
+			kept = append(kept, policy.PathRule{Base: base.Path, Glob: s.rule.Glob})
+		}
+		if len(s.found) == 0 && !trail.Within(base.Path, root) {
+			p.noticeAll(kind+" %s has no effect, as nothing is there; create it before the run", []string{s.rule.String()})
+		}
+		for _, t := range s.found {
+			if steered(t) {
+				links = append(links, t.LinksIn(root)[0].Path)
+			} else {
+				paths = append(paths, t.Path)
+			}
+		}
+	}
+	p.noticeAll(kind+" does not follow the link %s out of the workspace; name its target instead", links)
+	return pathset.Sorted(paths), kept
+}
+
+// Clone returns a plan that Mirror and Files can change without changing this one.
+func (p *Plan) Clone() *Plan {
+	clone := *p
+	for _, list := range []*[]string{&clone.Notices, &clone.writable, &clone.readable, &clone.readOnly, &clone.denied, &clone.builtIn} {
+		*list = slices.Clip(*list)
+	}
+	return &clone
+}
+
+// settle decides each path that several rules name. Later ones here win.
+func (p *Plan) settle(opened []string) {
+	p.hides = map[string]bool{}
+	for _, layer := range []struct {
+		paths []string
+		hide  bool
+	}{{p.builtIn, true}, {opened, false}, {p.writable, false}, {p.denied, true}, {p.readable, false}, {[]string{p.host.Root}, false}} {
+		for _, path := range layer.paths {
+			p.hides[path] = layer.hide
+		}
+	}
+}
+
+// Hides reports whether path, which need not exist, may not be read.
+func (p *Plan) Hides(path string) bool {
+	for at := range upwards(path) {
+		if hide, ruled := p.hides[at]; ruled {
+			return hide
+		}
+		if p.allowRead.names(at) {
+			return false
+		}
+		if p.denyRead.names(at) {
+			return true
+		}
+	}
+	return false
+}
+
+// Reading returns the paths with a rule that hides them, and those with one that opens them.
+func (p *Plan) Reading() (hidden, open []string) {
+	for path, hide := range p.hides {
+		if hide {
+			hidden = append(hidden, path)
+		} else {
+			open = append(open, path)
+		}
+	}
+	return pathset.Sorted(hidden), pathset.Sorted(open)
+}
+
+// DenyWrite returns the rules, with the paths to which their links lead as
+// further rules, and all the paths that they name.
+func (p *Plan) DenyWrite() (rules []policy.PathRule, paths []string) {
+	rules = slices.Clone(p.Rules.DenyWrite)
+	named := newMatcher(rules, false)
+	for _, path := range p.readOnly {
+		if !named.names(path) {
+			rules = append(rules, policy.PathRule{Base: path})
+		}
+	}
+	return rules, slices.Clip(p.readOnly)
+}
+
+// Mirror makes the rules inside the workspace cover its private copy too, and
+// takes the grants for writing away from the original. It walks the copy once.
+func (p *Plan) Mirror(ctx context.Context, copyDir string) error {
+	p.copyDir, p.spelling = copyDir, newSpelling(copyDir)
+	w := walker{spelling: p.spelling}
+	mirror := func(paths []string, rules []policy.PathRule, deny bool) []*search {
+		var moved []policy.PathRule
+		rules = slices.Clone(rules)
+		for _, path := range paths {
+			rules = append(rules, policy.PathRule{Base: path})
+		}
+		for _, rule := range rules {
+			if policy.Within(rule.Base, p.host.Root) {
+				moved = append(moved, policy.PathRule{Base: filepath.Join(copyDir, rule.Base[len(p.host.Root):]), Glob: rule.Glob})
+			}
+		}
+		return w.add(moved, deny)
+	}
+	lists := map[*[]string][]*search{
+		&p.writable: mirror(p.writable, p.Rules.AllowWrite, false),
+		&p.readable: mirror(p.readable, p.Rules.AllowRead, false),
+		&p.readOnly: mirror(p.readOnly, p.Rules.DenyWrite, true),
+		&p.denied:   mirror(p.denied, p.Rules.DenyRead, true),
+		&p.builtIn:  mirror(p.builtIn, nil, true),
+	}
+	if err := w.run(ctx); err != nil {
+		return err
+	}
+	if trail.Within(p.host.Root, p.readOnly) {
+		p.readOnly = append(p.readOnly, copyDir)
+	}
+	p.writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, p.host.Root) })
+	for list, searches := range lists {
+		*list = append(*list, pathset.Select(pathsOf(searches), func(path string) bool { return policy.Within(path, copyDir) })...)
+	}
+	return nil
+}
+
+func (p *Plan) withRealBases(rules []policy.PathRule) []policy.PathRule {
+	var resolved []policy.PathRule
+	for _, rule := range rules {
+		resolved = append(resolved, policy.PathRule{Base: p.spelling.follow(rule.Base).Path, Glob: rule.Glob})
+	}
+	return resolved
+}
+
+// noticeAll adds one notice about all the paths, if there are any. A glob may have thousands of matches.
+func (p *Plan) noticeAll(format string, paths []string) {
+	if len(paths) > 0 {
+		p.Notices = append(p.Notices, fmt.Sprintf(format, pathset.Show(pathset.Sorted(paths)...)))
+	}
+}

@@ -1,0 +1,78 @@
+package access
+
+import (
+	"maps"
+	"path/filepath"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Files joins the user's rules with what the run itself needs. Each path
+// costs a mount, so those that change nothing are left out.
+func (p *Plan) Files(needs sandbox.Files) (sandbox.Files, error) {
+	p.settle(slices.Concat(needs.Writable, needs.Readable, []string{needs.Workspace}))
+	writable := p.open(slices.Concat(p.writable, needs.Writable))
+	areas := subtreesOf(writable, []string{needs.Workspace})
+	files := sandbox.Files{Workspace: needs.Workspace}
+
+	for path, hide := range p.hides {
+		if hide && !p.hiddenAbove(path, needs.Workspace) {
+			files.Hidden = append(files.Hidden, path)
+		}
+	}
+	slices.Sort(files.Hidden)
+	// A grant adds something if it is the outermost of its kind, or reopens what is hidden.
+	adds := func(others subtrees) func(string) bool {
+		return func(path string) bool {
+			return path != needs.Workspace && (!others.above(path) || p.hiddenAbove(path, needs.Workspace))
+		}
+	}
+	files.Writable = pathset.Select(writable, adds(areas))
+	readable := slices.DeleteFunc(p.open(slices.Concat(p.readable, needs.Readable)), func(path string) bool { return areas[path] })
+	files.Readable = pathset.Select(readable, adds(subtreesOf(writable, readable, []string{needs.Workspace})))
+	files.ReadOnly = p.readOnlyIn(areas, subtreesOf(p.readOnly, needs.ReadOnly))
+
+	p.noticeAll("allow_write of %s has no effect, as it is protected or write-denied", pathset.Select(p.writable, subtreesOf(files.ReadOnly).covers))
+	for _, rule := range p.unmatched {
+		if areas.covers(rule.Base) {
+			p.noticeAll("deny_write %s matches nothing yet, so it cannot be blocked; the run reports it if it appears", []string{rule.String()})
+		}
+	}
+	return p.closeAliases(files)
+}
+
+// open returns those grants that no deny overrides.
+func (p *Plan) open(grants []string) []string {
+	return pathset.Select(pathset.Sorted(grants), func(path string) bool { return !p.hides[path] })
+}
+
+// hiddenAbove reports whether the nearest rule above path is a deny.
+func (p *Plan) hiddenAbove(path, workspace string) bool {
+	for at := range upwards(filepath.Dir(path)) {
+		// With a private copy, the original is no grant.
+		if hide, ruled := p.hides[at]; ruled && at != path && (at != p.host.Root || at == workspace) {
+			return hide
+		}
+	}
+	return false
+}
+
+// readOnlyIn returns the fewest paths that keep all of denied from being written through areas.
+func (p *Plan) readOnlyIn(areas, denied subtrees) []string {
+	candidates := subtrees{}
+	for path := range denied {
+		if areas.covers(path) && !p.Hides(path) {
+			candidates[path] = true
+		}
+	}
+	for _, grant := range slices.AppendSeq(slices.Clone(p.readable), maps.Keys(areas)) {
+		// A private copy takes the denies of the original, and not those of the place where it lies.
+		if !policy.Within(grant, p.copyDir) && areas.covers(grant) && denied.covers(grant) {
+			candidates[grant] = true
+		}
+	}
+	return pathset.Select(slices.Sorted(maps.Keys(candidates)), func(path string) bool { return !candidates.above(path) })
+}

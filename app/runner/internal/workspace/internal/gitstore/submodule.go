@@ -1,0 +1,73 @@
+package gitstore
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// Submodule is a submodule that the user has checked out. Its path starts at the workspace.
+type Submodule struct {
+	Path, Commit string
+	Repo         repo.Repo
+}
+
+// Flatten returns the changes that replace the given gitlinks of the workspace
+// at root by their files. Those that the user has not checked out stay.
+func (v *Store) Flatten(ctx context.Context, root string, entries []Entry) (changes []Entry, found []Submodule, err error) {
+	for _, link := range entries {
+		if !link.Gitlink() {
+			continue
+		}
+		at := trail.From(root, link.Path)
+		r := repo.Open(at.Path)
+		if len(at.Links) > 0 || !policy.Within(at.Path, root) || !r.Exists() {
+			continue
+		}
+		if err := v.Borrow(r); err != nil {
+			return nil, nil, err
+		}
+		sub := Submodule{Path: link.Path, Repo: r}
+		if has, err := v.Has(ctx, link.ID); err != nil {
+			return nil, nil, err
+		} else if has {
+			sub.Commit = link.ID
+		}
+		files, err := v.List(ctx, sub.Commit)
+		if err != nil {
+			return nil, nil, err
+		}
+		for i := range files {
+			files[i].Path = link.Path + "/" + files[i].Path
+		}
+		inner, nested, err := v.Flatten(ctx, root, files)
+		if err != nil {
+			return nil, nil, err
+		}
+		files = Without(files, func(e Entry) bool {
+			return slices.ContainsFunc(nested, func(s Submodule) bool { return s.Path == e.Path })
+		})
+		changes = slices.Concat(changes, v.Removals([]string{link.Path}), files, inner)
+		found = slices.Concat(found, []Submodule{sub}, nested)
+	}
+	return changes, found, nil
+}
+
+// FlatTree returns the tree of a commit with its submodules flattened.
+func (v *Store) FlatTree(ctx context.Context, root, commit string) (string, []Submodule, error) {
+	links, err := v.Gitlinks(ctx, commit)
+	if err != nil {
+		return "", nil, err
+	}
+	changes, found, err := v.Flatten(ctx, root, links)
+	if err != nil || len(changes) == 0 {
+		tree, treeErr := v.TreeOf(ctx, commit)
+		return tree, nil, cmp.Or(err, treeErr)
+	}
+	tree, err := v.withTree(ctx, commit, "", func(index *Index) error { return index.Update(ctx, changes) })
+	return tree, found, err
+}

@@ -1,0 +1,190 @@
+package workspace
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/git"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/remote"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// gitSetup is what git in the sandbox learns of the user's.
+type gitSetup struct {
+	config  []repo.Setting
+	ignore  string
+	usesLFS bool
+}
+
+// readConfig takes in the user's git settings, asking git only where it must.
+func (p *preparation) readConfig(ctx context.Context) error {
+	p.userConfig = repo.UserConfig(p.opts.Home, p.environ)
+	p.config = p.userConfig.WithRepo(p.Repo)
+	// Only git knows where its system-wide file is, and line ends may be set there.
+	if p.config.Unsure || p.Tracked && runtime.GOOS != "linux" {
+		host, err := p.hostGit()
+		if p.Repo.Exists() {
+			host = host.At(p.Repo.GitDir, p.Repo.CommonDir)
+		} else {
+			host = host.In(p.dir).WithEnv("GIT_DIR=" + os.DevNull)
+		}
+		if err == nil {
+			p.config, err = p.config.Ask(ctx, host)
+		}
+		if err != nil && !errors.Is(err, exec.ErrNotFound) {
+			return err
+		}
+	}
+	config := p.config
+	p.Author = gitstore.Author{
+		Name:  identity(p.opts.GitUser, hostexec.Getenv(p.environ, "GIT_AUTHOR_NAME"), config.Get("user.name"), "parallel-cc"),
+		Email: identity(p.opts.GitEmail, hostexec.Getenv(p.environ, "GIT_AUTHOR_EMAIL"), config.Get("user.email"), "parallel-cc@localhost"),
+	}
+	p.Store = gitstore.Settings{Format: config.Get("extensions.objectformat"), Config: config.Pick(
+		"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode")}
+	for _, s := range config.Pick("filter.*.clean", "filter.*.process") {
+		driver := s.Key[len("filter."):strings.LastIndexByte(s.Key, '.')]
+		if driver != "lfs" {
+			p.Filters = append(p.Filters, driver)
+		} else if p.Repo.Exists() && p.Store.LFSDir == "" {
+			p.findLFS()
+		}
+	}
+	p.setup.ignore = p.userFile("core.excludesfile", "ignore")
+	if p.Tracked {
+		p.setup.ignore += p.infoFile("exclude")
+	}
+	p.setup.config = p.settingsInside()
+	return nil
+}
+
+// findLFS notes where the repository keeps LFS objects, if it uses LFS at all.
+func (p *preparation) findLFS() {
+	dir := p.config.Path(cmp.Or(p.config.Get("lfs.storage"), "lfs"), p.Repo.CommonDir)
+	attributes, _ := safefs.ReadIn(p.Repo.Root, ".gitattributes")
+	p.setup.usesLFS = trail.Follow(dir).Info != nil || strings.Contains(attributes, "filter=lfs")
+	if p.setup.usesLFS || trail.From(p.Repo.Root, ".gitmodules").Info != nil {
+		if t := trail.Follow(dir); len(t.LinksIn([]string{p.Repo.CommonDir})) == 0 {
+			p.Store.LFSDir = t.Path
+		}
+	}
+}
+
+// identity returns the first choice that git would accept as a name or address.
+func identity(choices ...string) string {
+	for i, choice := range choices {
+		if choices[i] = git.OneLine(strings.NewReplacer("<", "", ">", "").Replace(choice)); strings.Trim(choices[i], ` .,:;"'\`) == "" {
+			choices[i] = ""
+		}
+	}
+	return cmp.Or(choices...)
+}
+
+func (p *preparation) settingsInside() []repo.Setting {
+	settings := []repo.Setting{
+		{Key: "user.name", Value: p.Author.Name},
+		{Key: "user.email", Value: p.Author.Email},
+		// Inside, the files may seem to be another user's.
+		{Key: "safe.directory", Value: "*"},
+	}
+	if p.Remote {
+		for _, setting := range gitstore.LowMemoryConfig() {
+			settings = append(settings, repo.SettingOf(setting))
+		}
+		return settings
+	}
+	if own := (repo.Config{}).WithRepo(p.Repo); p.inPlace() && (p.opts.GitUser != "" || p.opts.GitEmail != "") && len(own.Pick("user.name", "user.email")) > 0 {
+		// These outrank the user.name in the repository's own settings.
+		for _, role := range []string{"author", "committer"} {
+			settings = append(settings, repo.Setting{Key: role + ".name", Value: p.Author.Name}, repo.Setting{Key: role + ".email", Value: p.Author.Email})
+		}
+	}
+	return append(settings, p.config.Pick("core.autocrlf", "core.eol", "init.defaultbranch")...)
+}
+
+// userFile returns the text of the user's ignore or attributes file. It goes
+// into the sandbox, so a link that a sandbox could have made leads nowhere else.
+func (p *preparation) userFile(key, usual string) string {
+	path := filepath.Join(repo.ConfigHome(p.opts.Home, p.environ), usual)
+	if value := p.config.Get(key); value != "" {
+		path = p.config.Path(value, p.Repo.Root)
+	}
+	if !filepath.IsAbs(path) {
+		return ""
+	}
+	t := trail.Follow(path)
+	if t.Info == nil || p.plan.Hides(t.Path) || len(t.LinksIn(p.Writable)) > 0 && !trail.Within(t.Path, p.Writable) {
+		return ""
+	}
+	text, _ := safefs.Read(t.Path)
+	return text + "\n"
+}
+
+func (p *preparation) infoFile(name string) string {
+	if !p.Repo.Exists() {
+		return ""
+	}
+	if t := trail.From(p.Repo.CommonDir, "info/"+name); t.Info == nil || len(t.Links) > 0 {
+		return ""
+	}
+	text, _ := safefs.ReadIn(p.Repo.CommonDir, "info/"+name)
+	return text + "\n"
+}
+
+// Send implements run.Checkout.
+func (c *Checkout) Send(ctx context.Context, box sandbox.Sandbox) error {
+	if err := c.send(ctx, box); err != nil {
+		return advice.Wrap(err, "cannot set up the workspace in the sandbox", "Try again, or choose another provider.")
+	}
+	return nil
+}
+
+func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
+	upload := func(name, text string) error {
+		return box.Upload(ctx, path.Join(box.Info().Home, name), 0o644, strings.NewReader(text))
+	}
+	config := c.setup.config
+	if c.setup.usesLFS && !c.Remote {
+		// A sandbox without git-lfs still works: its commits get their pointers on the host.
+		if result, err := box.Exec(ctx, sandbox.Command{Argv: []string{"git-lfs", "version"}}); err == nil && result.ExitCode == 0 {
+			config = append(config, repo.SettingOf("filter.lfs.process=git-lfs filter-process"))
+		}
+	}
+	if err := upload(".gitconfig", repo.Format(config)); err != nil {
+		return err
+	}
+	if c.setup.ignore != "" {
+		if err := upload(".config/git/ignore", c.setup.ignore); err != nil {
+			return err
+		}
+	}
+	if !c.Remote {
+		return nil
+	}
+	v, err := c.openStore()
+	if err != nil {
+		return err
+	}
+	if err := c.peer(v, box).Send(ctx, c.Branch, c.Subdir); err != nil {
+		return err
+	}
+	c.Unsent = false
+	return c.save()
+}
+
+func (c *Checkout) peer(v *gitstore.Store, box sandbox.Sandbox) remote.Peer {
+	return remote.Peer{Box: box, Store: v, Format: c.Store.Format, Sent: c.Sent}
+}

@@ -1,0 +1,86 @@
+package workspace
+
+import (
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/protect"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+const formatVersion = 1
+
+// state is all that another process needs to collect a run's work. A field may
+// be added, but never changed.
+type state struct {
+	FormatVersion int           `json:"formatVersion"`
+	Run           sandbox.RunID `json:"run"`
+	Repo          repo.Repo     `json:"repo"`
+	Subdir        string        `json:"subdir,omitempty"`
+	StateDir      string        `json:"stateDir"`
+	// Writable are the host folders that this run, or one like it, can write.
+	Writable []string `json:"writable"`
+
+	Remote   bool `json:"remote,omitempty"`
+	OnBranch bool `json:"onBranch,omitempty"`
+	Tracked  bool `json:"tracked,omitempty"`
+	// Branch is the name wanted. A remote run in place needs one for its commits.
+	Branch string            `json:"branch"`
+	Title  string            `json:"title,omitempty"`
+	Author gitstore.Author   `json:"author"`
+	Store  gitstore.Settings `json:"vault,omitzero"`
+	// Filters are the user's filter drivers, which the store does not run.
+	Filters []string `json:"filters,omitempty"`
+
+	Watch protect.Watch `json:"watch,omitzero"`
+	// DenyWrite are the user's rules, and Denied the paths that they named at the start.
+	DenyWrite []policy.PathRule `json:"denyWrite,omitempty"`
+	Denied    []string          `json:"denied,omitempty"`
+	// Guarded and Lifted are the protected paths of the original, and those that allow_write frees.
+	Guarded []string `json:"guarded,omitempty"`
+	Lifted  []string `json:"lifted,omitempty"`
+	Mask    mask     `json:"mask,omitzero"`
+	// Marked are the user's repositories in which hidden files are marked.
+	Marked []repo.Repo `json:"concealed,omitempty"`
+	// Alerts are what the checks of protected files have found so far.
+	Alerts []string `json:"alerts,omitempty"`
+
+	// Head is the user's commit, and Start is that or the one that carries their
+	// uncommitted changes. Sent stands for Start in a remote sandbox.
+	Head  string `json:"head,omitempty"`
+	Start string `json:"start,omitempty"`
+	Sent  string `json:"sent,omitempty"`
+	// Unsent is set until a remote sandbox has all its files. Before that, what it lacks is no deletion.
+	Unsent bool `json:"unsent,omitempty"`
+	// Base is the tree of the files that the command found.
+	Base string `json:"base,omitempty"`
+	// Known are the user's refs that a private copy has.
+	Known []string `json:"known,omitempty"`
+	// LeftOut are tracked files that the command could not see.
+	LeftOut    []string `json:"leftOut,omitempty"`
+	Submodules []string `json:"submodules,omitempty"`
+
+	Result result `json:"result,omitzero"`
+	// Delivered is the tree that has been merged into the user's folder so far.
+	Delivered string `json:"delivered,omitempty"`
+	// Published lists every value that this run has given, or set out to give, a branch.
+	Published []gitstore.Ref `json:"published,omitempty"`
+}
+
+// result is the latest snapshot.
+type result struct {
+	Tree    string   `json:"tree"`
+	Changed []string `json:"changed,omitempty"`
+	// Seen is what the sandbox had. While that stays the same, so does the result.
+	Seen []string `json:"seen,omitempty"`
+	// Tip is the commit for the branch. Others are commits that it does not reach.
+	Tip    string         `json:"tip,omitempty"`
+	Others []gitstore.Ref `json:"others,omitempty"`
+	// Withheld are the changes that do not go into the user's folder unasked.
+	Withheld []string `json:"withheld,omitempty"`
+	// OffBranch are the changes that no branch holds, as they lie in submodules or on left-out files.
+	OffBranch []string `json:"offBranch,omitempty"`
+	Warnings  []string `json:"warnings,omitempty"`
+	// HistoryLeft is set when the sandbox has commits that no branch will get.
+	HistoryLeft bool `json:"historyLeft,omitempty"`
+}

@@ -1,0 +1,88 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/gob"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/parallel-cc/parallel-cc/app/internal/outbuf"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Execute runs the task's command or prompt, whose end decides the run's
+// outcome. Any of the streams may be nil. A prompt uses only Stderr and Signals:
+// what the agent does arrives as events.
+func (s *Session) Execute(ctx context.Context, streams sandbox.Command) {
+	s.execute(ctx, streams, func(e agent.Event) { s.emit(Event{Kind: AgentProgress, Agent: e}) })
+}
+
+// executeForClient is Execute on the streams of another process, which gets an agent's events on standard output.
+func (s *Session) executeForClient(ctx context.Context, streams sandbox.Command) {
+	events := gob.NewEncoder(cmp.Or(streams.Stdout, io.Discard))
+	// The work goes on when nobody watches any more.
+	s.execute(ctx, streams, func(e agent.Event) { _ = events.Encode(e) })
+}
+
+func (s *Session) execute(ctx context.Context, streams sandbox.Command, show func(agent.Event)) {
+	defer s.dropUnreadIfStopped(streams.Stdout, streams.Stderr)()
+	job, l := run.Job{Command: streams}, s.launcher
+	job.Stdout, job.Stderr = s.log.beside(streams.Stdout), s.log.beside(streams.Stderr)
+	var err error
+	if job.Argv, err = s.argv(); err != nil {
+		s.Fail(err)
+		return
+	}
+	if s.task.Prompt != "" {
+		parser := l.Agent.NewParser(func(e agent.Event) {
+			s.log.agentEvent(e)
+			show(e)
+		})
+		job.Stdin, job.Stdout, job.Terminal, job.Judge = strings.NewReader(s.task.Prompt), parser, nil, parser.Judge
+	}
+	s.core.Run(ctx, job)
+}
+
+func (s *Session) argv() ([]string, error) {
+	l := s.launcher
+	args, isSession := l.sessionArgs(s.task)
+	switch {
+	case !s.task.hasJob():
+		return nil, advice.New("there is nothing to run", "Give the task a command or a prompt, or use Exec.")
+	case s.task.Prompt != "":
+		args = l.Agent.PromptArgs(l.AgentSettings)
+	case !isSession:
+		return s.task.Argv, nil
+	case s.task.Argv[0] != l.Agent.Info().Program:
+		// The user gave its path.
+		return append([]string{s.task.Argv[0]}, args...), nil
+	}
+	provider, err := l.providers.Get(s.Record().Provider)
+	if err != nil {
+		return nil, err
+	}
+	program, err := l.environments.AgentProgram(provider)
+	return append([]string{program}, args...), err
+}
+
+// dropUnreadIfStopped gives up on a stalled reader of the outputs if the run is stopped before done is called.
+func (s *Session) dropUnreadIfStopped(outputs ...io.Writer) (done func()) {
+	finished := make(chan struct{})
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		select {
+		case <-s.Stopping():
+			outbuf.StopWaiting(outputs...)
+		case <-finished:
+		}
+	})
+	return func() {
+		close(finished)
+		watching.Wait()
+	}
+}

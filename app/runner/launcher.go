@@ -1,0 +1,125 @@
+package runner
+
+import (
+	"context"
+	"path/filepath"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/sandboxenv"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/store"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/fallback"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+)
+
+// launcher holds what the runs of one call share.
+type launcher struct {
+	Options
+	providers    *fallback.Registry
+	order        []string
+	environments *sandboxenv.Builder
+	// base is the commit that all branches start from, where there are several.
+	base string
+}
+
+// newLauncher refuses whatever would fail on every provider, before anything starts.
+func newLauncher(ctx context.Context, opts Options, tasks []Task) (l *launcher, err error) {
+	l = &launcher{}
+	if l.Options, err = opts.withDefaults(); err != nil {
+		return nil, err
+	}
+	if len(l.Providers) == 0 || len(tasks) == 0 {
+		return nil, advice.New("there is no provider, or no task", "Give at least one of each.")
+	}
+	if l.providers, err = fallback.RegistryOf(l.Providers...); err != nil {
+		return nil, err
+	}
+	if l.order, err = l.providers.Order(l.Preference); err != nil {
+		return nil, err
+	}
+	env := sandboxenv.Options{
+		Environ: l.Host.Environ, Home: l.Host.Home, StateDir: l.Host.StateDir, Root: l.Workspace.Root,
+		Policy: l.Policy, Env: l.Env, Interactive: tasks[0].Prompt == "", AskHost: l.AskHost, Notify: l.notify, Log: l.Log,
+	}
+	if l.usesAgent(tasks[0]) {
+		env.Agent, l.TrackChanges = l.Agent, true
+	}
+	if err := l.check(ctx, tasks); err != nil {
+		return nil, err
+	}
+	if len(tasks) > 1 {
+		if l.base, err = workspace.Head(ctx, l.workspaceOptions(tasks[0], store.Folder{}, l.notify)); err != nil {
+			return nil, err
+		}
+	}
+	l.environments, err = sandboxenv.New(ctx, env)
+	return l, err
+}
+
+func (l *launcher) check(ctx context.Context, tasks []Task) error {
+	checked := map[string]bool{}
+	for _, task := range tasks {
+		switch {
+		case len(task.Argv) > 0 && task.Prompt != "":
+			return advice.New("a task has both a command and a prompt", "Give it one of them.")
+		case l.usesAgent(task) != l.usesAgent(tasks[0]) || (task.Prompt == "") != (tasks[0].Prompt == ""):
+			// They share one policy, so a plain command would get the agent's credential.
+			return advice.New("a batch mixes tasks that use the agent in different ways", "Start one batch for each kind.")
+		case !checked[task.Branch]:
+			checked[task.Branch] = true
+			if err := workspace.New(l.workspaceOptions(task, store.Folder{}, l.notify)).Check(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *launcher) usesAgent(task Task) bool {
+	_, session := l.sessionArgs(task)
+	return session || task.WithAgent || task.Prompt != ""
+}
+
+// sessionArgs returns the arguments for a command that starts a session of the agent.
+func (l *launcher) sessionArgs(task Task) (args []string, ok bool) {
+	if len(task.Argv) == 0 || filepath.Base(task.Argv[0]) != l.Agent.Info().Program {
+		return nil, false
+	}
+	return l.Agent.SessionArgs(task.Argv[1:], l.AgentSettings)
+}
+
+func (l *launcher) workspaceOptions(task Task, folder store.Folder, notify func(string)) workspace.Options {
+	return workspace.Options{
+		Location: workspace.Location(l.Workspace), Run: folder.ID, RunDir: folder.Dir,
+		StateDir: l.Host.StateDir, Home: l.Host.Home, Environ: l.Host.Environ,
+		Rules: l.Policy.Filesystem, ConfigFiles: l.ProtectedFiles, IgnoreFiles: l.IgnoreFiles,
+		Branch: task.Branch, Title: task.Title(), Base: l.base, WithChanges: l.WithChanges,
+		GitUser: l.GitUser, GitEmail: l.GitEmail,
+		Track: l.TrackChanges, Notify: notify,
+	}
+}
+
+// Prediction is what a run would get.
+type Prediction struct {
+	Provider string
+	Skipped  []fallback.Skip
+	// Policy has its presets expanded, and the hosts of the secrets and the agent allowed.
+	Policy policy.Policy
+}
+
+// Predict says where tasks would run, judged by probes alone. It starts nothing.
+func Predict(ctx context.Context, opts Options, tasks ...Task) (Prediction, error) {
+	l, err := newLauncher(ctx, opts, tasks)
+	if err != nil {
+		return Prediction{}, err
+	}
+	return l.predict(ctx)
+}
+
+func (l *launcher) predict(ctx context.Context) (Prediction, error) {
+	provider, skipped, err := l.providers.Default(ctx, l.order, l.environments.Policy.Needs(l.Workspace.Root))
+	if err != nil {
+		return Prediction{}, err
+	}
+	return Prediction{Provider: provider.Name(), Skipped: skipped, Policy: l.environments.Policy}, nil
+}

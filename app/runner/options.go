@@ -1,0 +1,154 @@
+package runner
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/agents/claude"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+	"github.com/parallel-cc/parallel-cc/core/fallback"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Options say where and under what rules tasks run. Only Providers is required.
+type Options struct {
+	// Host is this process if it is zero, and Workspace is then that of the current folder.
+	Host      Host
+	Workspace Workspace
+
+	// Providers are tried in their order, unless Preference says otherwise. One
+	// that cannot enforce the policy is skipped.
+	Providers  []sandbox.Provider
+	Preference fallback.Preference
+
+	// Policy may name presets such as @npm. A secret's value is that of the
+	// host's variable. The zero Policy lets a command write its workspace, and reach no host.
+	Policy policy.Policy
+	// AskHost decides on a connection that no rule covers. It is called once for
+	// each host and port of a run, from any goroutine, and the connection waits.
+	// Deny rules and Offline win without a call. A name that is allowed here may
+	// still not lead to a private address. A provider that filters without our
+	// proxy cannot ask, and refuses such a connection.
+	AskHost func(ctx context.Context, host policy.Host, port policy.Port) bool
+	// ProtectedFiles stay read-only, whatever the policy says.
+	ProtectedFiles []string
+	// IgnoreFiles name files at the workspace's root, in the form of a
+	// .gitignore, whose matches are never sent to a remote provider.
+	IgnoreFiles []string
+
+	// Timeout counts from when the sandbox is ready. Zero is none.
+	Timeout time.Duration
+	// UntimedIfLocal lifts the timeout on a provider that runs on this machine.
+	UntimedIfLocal bool
+	// Setup holds shell commands to run before a task.
+	Setup []string
+	// Env holds NAME=VALUE entries. Of the host's variables, a command inherits only those of the locale and terminal.
+	Env []string
+
+	// Agent runs the prompts. Nil is ClaudeCode("").
+	Agent         agent.Agent
+	AgentSettings agent.Settings
+
+	// GitUser and GitEmail are the author of commits, in place of the user's own.
+	GitUser, GitEmail string
+	// WithChanges carries the uncommitted changes into the copy of a task with a Branch.
+	WithChanges bool
+	// TrackChanges records what a command changes in place, and its metrics,
+	// which costs a scan of the workspace. An agent's changes are always recorded.
+	TrackChanges bool
+
+	// OnEvent may be nil. Calls are concurrent, and the run waits for each.
+	OnEvent func(Event)
+	// Log may be nil.
+	Log *slog.Logger
+}
+
+// ClaudeCode returns the adapter of that agent. authMethod is "api-key" or
+// "oauth" to take only that kind of credential, and "" for whichever is there.
+func ClaudeCode(authMethod string) agent.Agent {
+	return claude.Agent{AuthMethod: claude.AuthMethod(authMethod)}
+}
+
+// Task is what one run does: a command, a prompt, or neither for a sandbox that only stays.
+type Task struct {
+	Argv   []string
+	Prompt string
+	// Branch is the name of a new branch for the work, or "auto". The task then
+	// works on a private copy. If it is empty, the task works in place.
+	Branch string
+	// Logged keeps the output with the run. That of a prompt always is.
+	Logged bool
+	// WithAgent makes the sandbox ready for the agent, for commands that start it
+	// themselves. It is implied where Argv is the agent's own program.
+	WithAgent bool
+}
+
+// Title names a task in lists. It leaves out the arguments, which may hold a secret.
+func (t Task) Title() string {
+	if len(t.Argv) > 0 {
+		return plaintext.Line(filepath.Base(t.Argv[0]), 200)
+	}
+	return plaintext.Line(t.Prompt, 200)
+}
+
+func (t Task) hasJob() bool { return len(t.Argv) > 0 || t.Prompt != "" }
+
+// EventKind says what an Event is.
+type EventKind int
+
+// The kinds of event. More may be added.
+const (
+	// Notice is a line for the user, in Text.
+	Notice EventKind = iota
+	// Started says that a task's sandbox is being made.
+	Started
+	// AgentProgress is something that the agent did, in Agent.
+	AgentProgress
+	// Finished says that a task has ended and its work is collected, as Record says.
+	Finished
+	// Comparing says that a batch has read Done of the Total branches that may conflict.
+	Comparing
+)
+
+// Event is progress to show. Its text may come from a sandbox, and hold control codes.
+type Event struct {
+	Kind EventKind
+	// Run is empty for an event that is about no one run. Task is the run's place in its batch, from 0.
+	Run  sandbox.RunID
+	Task int
+
+	Text        string
+	Agent       agent.Event
+	Record      *run.Record
+	Done, Total int
+}
+
+func (o Options) withDefaults() (_ Options, err error) {
+	if o.Host.Home == "" {
+		if o.Host, err = CurrentHost(); err != nil {
+			return o, err
+		}
+	}
+	if o.Workspace.Root == "" {
+		if o.Workspace, err = o.Host.FindWorkspace("."); err != nil {
+			return o, err
+		}
+	}
+	if o.Agent == nil {
+		o.Agent = ClaudeCode("")
+	}
+	if o.OnEvent == nil {
+		o.OnEvent = func(Event) {}
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	return o, nil
+}
+
+func (o Options) notify(line string) { o.OnEvent(Event{Kind: Notice, Text: line}) }

@@ -1,0 +1,167 @@
+package runner
+
+import (
+	"context"
+	"io"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/holder"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/progress"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/store"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Run does a task from start to end, and returns its record. streams gives the
+// job its input, output, terminal and signals; its zero value gives none. When
+// ctx ends the job is stopped, and its work is still collected.
+//
+// An error means that the run was refused before it began. How one that began
+// has ended, by whatever fault, is in the record.
+func Run(ctx context.Context, opts Options, task Task, streams sandbox.Command) (run.Record, error) {
+	if !task.hasJob() {
+		return run.Record{}, advice.New("there is nothing to run", "Give the task a command or a prompt.")
+	}
+	s, err := Start(ctx, opts, task)
+	if err != nil {
+		return run.Record{}, err
+	}
+	return s.complete(ctx, streams), nil
+}
+
+func (s *Session) complete(ctx context.Context, streams sandbox.Command) run.Record {
+	defer context.AfterFunc(ctx, func() { s.Cancel("stopped: " + context.Cause(ctx).Error()) })()
+	if s.Open() == nil && s.SetUp(streams.Stderr) == nil {
+		s.Execute(context.WithoutCancel(ctx), streams)
+	}
+	return s.Close()
+}
+
+// Session is a run that this process holds. Its owner calls Open, then SetUp and
+// Execute as it needs, and always Close. The other methods may be called at any
+// time from any goroutine. Other processes reach it through package runs.
+type Session struct {
+	launcher *launcher
+	task     Task
+	index    int
+	core     *run.Session
+	held     *store.Held
+	server   *holder.Server
+	log      *outputLog
+}
+
+// Start gives a task its ID and its record. It makes no sandbox yet.
+func Start(ctx context.Context, opts Options, task Task) (*Session, error) {
+	l, err := newLauncher(ctx, opts, []Task{task})
+	if err != nil {
+		return nil, err
+	}
+	return l.start(task, 0)
+}
+
+func (l *launcher) start(task Task, index int) (_ *Session, err error) {
+	held, err := store.New(l.Host.StateDir).Create()
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{launcher: l, task: task, index: index, held: held}
+	defer func() {
+		if err != nil {
+			s.log.close()
+			_ = held.Remove()
+		}
+	}()
+	if task.Logged || task.Prompt != "" {
+		if s.log, err = openLog(held.LogFile(), s.notify); err != nil {
+			return nil, err
+		}
+	}
+	logAndNotify := func(line string) {
+		s.log.notice(line)
+		s.notify(line)
+	}
+	s.core = run.New(run.Plan{
+		ID: held.ID, Title: task.Title(), Root: l.Workspace.Root, Dir: l.Workspace.Subdir,
+		Policy: l.environments.Policy, Order: l.order, Setup: l.Setup,
+		Timeout: l.Timeout, UntimedIfLocal: l.UntimedIfLocal, HasJob: task.hasJob(), Measure: l.TrackChanges,
+		Registry:  l.providers,
+		Workspace: workspace.New(l.workspaceOptions(task, held.Folder, logAndNotify)),
+		Store:     held,
+		BuildEnvironment: func(provider sandbox.Provider) (run.Environment, error) {
+			return l.environments.Build(provider, logAndNotify)
+		},
+		Notify:   logAndNotify,
+		Progress: func(step string) func() { return progress.Step(step, s.notify) },
+		Log:      l.Log,
+	})
+	s.server, err = holder.Serve(held.Dir, s.core, s.executeForClient)
+	return s, err
+}
+
+func (s *Session) emit(event Event) {
+	event.Run, event.Task = s.held.ID, s.index
+	s.launcher.OnEvent(event)
+}
+
+func (s *Session) notify(line string) { s.emit(Event{Kind: Notice, Text: line}) }
+
+func (s *Session) isStopping() bool {
+	select {
+	case <-s.Stopping():
+		return true
+	default:
+		return false
+	}
+}
+
+// Open chooses a provider and makes the sandbox ready. Nothing of the user's has
+// run when it returns. An error is also the run's outcome.
+func (s *Session) Open() error {
+	if !s.isStopping() {
+		s.emit(Event{Kind: Started})
+	}
+	return s.core.Open()
+}
+
+// SetUp runs the set-up commands. Their output goes to w, which may be nil. An error is also the run's outcome.
+func (s *Session) SetUp(w io.Writer) error {
+	if len(s.launcher.Setup) == 0 {
+		return nil
+	}
+	defer s.dropUnreadIfStopped(w)()
+	return s.core.SetUp(s.log.beside(w))
+}
+
+// Exec runs a further command in the sandbox. It has no say in the run's outcome.
+func (s *Session) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
+	return s.core.Exec(ctx, cmd)
+}
+
+// Record returns the run as it stands.
+func (s *Session) Record() run.Record { return s.core.Record() }
+
+// Signal passes on a signal that this process got: to the job if that runs, and otherwise it cancels the run.
+func (s *Session) Signal(sig sandbox.Signal) { s.core.Signal(sig) }
+
+// Cancel ends the run's commands, with time to finish. why becomes the record's error.
+func (s *Session) Cancel(why string) { s.core.Cancel(why) }
+
+// Fail makes err the run's outcome, for an owner that cannot go on to Execute.
+func (s *Session) Fail(err error) { s.core.Fail(err) }
+
+// Stopping is closed once the run was cancelled or has timed out. The owner should then call Close.
+func (s *Session) Stopping() <-chan struct{} { return s.core.Stopping() }
+
+// Close ends the commands, collects the work, removes the sandbox and returns the final record. Call it once.
+func (s *Session) Close() run.Record {
+	record := s.core.Close()
+	if record.Error != "" {
+		s.log.notice(record.Error)
+	}
+	s.log.close()
+	s.held.Release()
+	s.server.Close()
+	s.emit(Event{Kind: Finished, Record: &record})
+	return record
+}

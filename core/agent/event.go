@@ -1,0 +1,25 @@
+package agent
+
+// EventKind says what an Event is.
+type EventKind int
+
+// The kinds of event.
+const (
+	// Message is something that the agent said.
+	Message EventKind = iota
+	ToolCall
+	ToolResult
+	ToolFailure
+	// Answer is the closing message of an agent that succeeded. It repeats the last Message.
+	Answer
+	// Other is a retry, or output that the parser does not understand.
+	Other
+)
+
+// Event is one thing that an agent did. Its text comes from the sandbox, and may hold control codes.
+type Event struct {
+	Kind EventKind
+	// Tool and Input, the call's JSON, are set for a ToolCall. Text is then the argument that says most.
+	Tool, Input string
+	Text        string
+}

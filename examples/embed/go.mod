@@ -1,0 +1,35 @@
+module github.com/parallel-cc/parallel-cc/examples/embed
+
+go 1.26.0
+
+require (
+	github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
+	github.com/parallel-cc/parallel-cc/core v0.0.0
+)
+
+require (
+	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
+	github.com/creack/pty v1.1.24 // indirect
+	github.com/docker/go-units v0.5.0 // indirect
+	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/rivo/uniseg v0.4.7 // indirect
+	golang.org/x/net v0.64.0 // indirect
+	golang.org/x/sys v0.50.0 // indirect
+	golang.org/x/text v0.44.0 // indirect
+)
+
+require (
+	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0 // indirect
+	github.com/parallel-cc/parallel-cc/app/internal v0.0.0 // indirect
+	github.com/parallel-cc/parallel-cc/app/runner v0.0.0
+)
+
+replace (
+	github.com/parallel-cc/parallel-cc/adapters/internal => ../../adapters/internal
+	github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
+	github.com/parallel-cc/parallel-cc/core => ../../core
+)
+
+replace github.com/parallel-cc/parallel-cc/app/runner => ../../app/runner
+
+replace github.com/parallel-cc/parallel-cc/app/internal => ../../app/internal
