@@ -65,7 +65,7 @@ func (p *Provider) createOn(ctx context.Context, e *engine, spec sandbox.Spec) (
 	}
 	if err != nil {
 		l.undo(ctx, err)
-		return nil, err
+		return nil, l.blameMounts(err)
 	}
 	if network := p.config.Network; network != networkNone {
 		spec.Notify("Docker's " + network + " network cannot be filtered, so the command can reach any host; the network none enforces the allow list")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/moby/moby/client"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -25,6 +28,14 @@ func mounterName(run sandbox.RunID) string { return containerName(run) + "-mount
 type mounterError struct{ error }
 
 func (e mounterError) Unwrap() error { return e.error }
+
+// blameMounts explains a start that took too long, where the engine had a long list of mounts to make.
+func (l *launch) blameMounts(err error) error {
+	if !errors.Is(err, errSilent) || l.view == nil || len(l.view.binds) < 4*manyMounts {
+		return err
+	}
+	return advice.New(fmt.Sprintf("the Docker engine did not make the %d mounts of the path rules in time", len(l.view.binds)), mounts.TooManyHint)
+}
 
 // mountLate adds the view's late mounts to the running sandbox, before any
 // command starts. That takes privileges which the sandbox must never have, so a

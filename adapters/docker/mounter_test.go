@@ -56,3 +56,24 @@ func TestAHiddenWorktreeKeepsItsCoverAmongManyMounts(t *testing.T) {
 	v := newView(sandbox.Files{Workspace: files.Workspace, Hidden: files.Hidden}, "", "", true)
 	is.True(v.late.Len() > 0 && v.binds.at(inside(at("0/deep/vault/.git"))))
 }
+
+func TestALongListOfMountsIsBlamedForASlowStart(t *testing.T) {
+	is, files := is.New(t), testenv.ManyRules(t, manyMounts)
+	byEngine, byMounter := &launch{view: newView(files, "", "", false)}, &launch{view: newView(files, "", "", true)}
+	advises(t, byEngine.blameMounts(errSilent), "mounts of the path rules in time", "Name the folders")
+	is.Equal(byEngine.blameMounts(errNoSocket), errNoSocket)
+	is.Equal(byMounter.blameMounts(errSilent), errSilent)
+}
+
+func TestASecondContainerThatNeverStartedIsRemoved(t *testing.T) {
+	t.Parallel()
+	is, r := is.New(t), newRig(t)
+	run := sandbox.RunID(randomName())
+	write(t, filepath.Join(r.config.StateDir, string(run), "mounts"), "")
+	r.docker(nil, "create", "--name", mounterName(run), "--label", runLabel+"="+string(run), r.config.Image, "true")
+	is.Equal(r.state(run), "created")
+	reopened, err := New(r.config).Reopen(t.Context(), run)
+	is.NoErr(err)
+	is.NoErr(reopened.Destroy(t.Context()))
+	r.leftNothing(run)
+}

@@ -30,7 +30,7 @@ func MountThenExec(argv []string) int {
 		err = giveUp(unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP)
 	}
 	if err == nil {
-		err = syscall.Exec(argv[0], argv, os.Environ())
+		err = fmt.Errorf("cannot start %s: %w", argv[0], syscall.Exec(argv[0], argv, os.Environ()))
 	}
 	fmt.Fprintln(os.Stderr, err)
 	return 1

@@ -1,12 +1,14 @@
 package tether
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/matryer/is"
+	"golang.org/x/sys/unix"
 
 	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
 	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
@@ -73,4 +75,13 @@ func TestTempBytesCountsAFileOnce(t *testing.T) {
 	is.Equal(b.TempBytes(t.Context())>>20, int64(2))
 	is.NoErr(b.Close())
 	is.Equal(b.TempBytes(t.Context()), int64(0))
+}
+
+func TestTheRlimitIsSetForGood(t *testing.T) {
+	// It counts all of the user's processes here, so it must be one that they do not reach.
+	b := limited(t, wire.Limits{Processes: 30_000, ProcessLimiter: wire.ByRlimit})
+	var own unix.Rlimit
+	b.is.NoErr(unix.Getrlimit(unix.RLIMIT_NPROC, &own))
+	out, _ := b.outcome(`sleep 0.1; bash -c 'ulimit -Hu'`)
+	b.is.Equal(out, fmt.Sprintln(min(own.Max, 30_000)))
 }
