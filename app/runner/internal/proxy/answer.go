@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -24,7 +25,7 @@ func answer(client io.Writer, status int, what, hint string) {
 	if status == http.StatusProxyAuthRequired {
 		lines = append(lines, `Proxy-Authenticate: Basic realm="parallel-cc"`)
 	}
-	_, _ = io.WriteString(client, joinHead(lines)+body)
+	_, _ = io.WriteString(client, http1.JoinHead(lines)+body)
 }
 
 // answerFailure tells the client why its server was not reached.

@@ -47,14 +47,6 @@ func BenchmarkNew(b *testing.B) {
 func BenchmarkNewWithSecretAndBundle(b *testing.B) {
 	for b.Loop() {
 		p, _ := New(Options{Secrets: []Secret{{Name: "KEY", Value: realKey}}})
-		p.TrustBundle()
-	}
-}
-
-func BenchmarkHostTrust(b *testing.B) {
-	path := systemBundlePath()
-	env := map[string]string{"SSL_CERT_FILE": path, "CURL_CA_BUNDLE": path, "SSL_CERT_DIR": systemVariables("SSL_CERT_DIR")}
-	for b.Loop() {
-		HostTrust(func(name string) string { return env[name] })
+		p.Trust()
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 )
 
 const ok = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok"
@@ -196,8 +198,8 @@ func TestBadRequestsReachNoServer(t *testing.T) {
 		start + "Host: a.test\r\nHost: b.test\r\n":                       "400",
 		start + "A: b\r\n folded: c\r\n":                                 "400",
 		start + "A: b\rHost: c\r\n":                                      "400",
-		start + "A: " + strings.Repeat("x", maxHeadBytes) + "\r\n":       "431",
-		start + strings.Repeat("a:\r\n", maxHeadLines):                   "431",
+		start + "A: " + strings.Repeat("x", http1.MaxHeadBytes) + "\r\n": "431",
+		start + strings.Repeat("a:\r\n", http1.MaxHeadLines):             "431",
 	} {
 		g.dial().send(head + credentials() + "\r\n").expect("HTTP/1.1 " + status)
 	}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"net/http"
 	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 )
 
 // serveHTTP serves a client of an HTTP proxy. Each request is judged by itself.
@@ -22,7 +24,7 @@ func (p *Proxy) serveHTTP(client *stream, token string) {
 			answer(client, http.StatusProxyAuthRequired, "the proxy needs its password",
 				"Use the proxy's address as the sandbox's HTTP_PROXY variable has it.")
 			return
-		case req.method == http.MethodConnect:
+		case req.Method == http.MethodConnect:
 			if f.dropLink() {
 				p.serveConnect(client, req)
 			}
@@ -34,21 +36,21 @@ func (p *Proxy) serveHTTP(client *stream, token string) {
 }
 
 // nextRequest returns nil if there is none, having answered one that is unreadable.
-func (p *Proxy) nextRequest(client *stream) *request {
+func (p *Proxy) nextRequest(client *stream) *http1.Request {
 	client.limitReads(p.timeouts.handshake)
-	req, err := readRequest(client.in)
+	req, err := http1.ReadRequest(client.in)
 	client.unlimitReads()
 	switch {
-	case errors.Is(err, errHeadTooLarge):
+	case errors.Is(err, http1.ErrHeadTooLarge):
 		answer(client, http.StatusRequestHeaderFieldsTooLarge, err.Error(), "")
-	case errors.Is(err, errMalformed):
+	case errors.Is(err, http1.ErrMalformed):
 		answer(client, http.StatusBadRequest, err.Error(), "")
 	}
 	return req
 }
 
-func proxyPassword(req *request) string {
-	credentials, _ := decodeBasic(req.get("Proxy-Authorization"))
+func proxyPassword(req *http1.Request) string {
+	credentials, _ := decodeBasic(req.Get("Proxy-Authorization"))
 	_, password, _ := strings.Cut(credentials, ":")
 	return password
 }
@@ -70,8 +72,8 @@ func encodeBasic(credentials string) string {
 	return "Basic " + base64.StdEncoding.EncodeToString([]byte(credentials))
 }
 
-func (p *Proxy) serveConnect(client *stream, req *request) {
-	dest, err := parseDestination(req.target, "")
+func (p *Proxy) serveConnect(client *stream, req *http1.Request) {
+	dest, err := parseDestination(req.Target, "")
 	if err != nil {
 		answer(client, http.StatusBadRequest, err.Error(), "CONNECT takes HOST:PORT.")
 		return
@@ -103,8 +105,8 @@ func (f *forwarder) dropLink() bool {
 }
 
 // forward reports whether another request follows.
-func (f *forwarder) forward(req *request) bool {
-	to, err := parseOrigin(req.url)
+func (f *forwarder) forward(req *http1.Request) bool {
+	to, err := parseOrigin(req.URL)
 	if err != nil {
 		answer(f.client, http.StatusBadRequest, err.Error(), "Send this proxy a whole http:// URL, or use CONNECT.")
 		return false
@@ -113,7 +115,7 @@ func (f *forwarder) forward(req *request) bool {
 	if !to.secure {
 		via = f.proxy.upstream.forPlainHTTP(to.destination)
 	}
-	if via != nil && strings.EqualFold(req.method, http.MethodTrace) {
+	if via != nil && strings.EqualFold(req.Method, http.MethodTrace) {
 		// Its echo could show the company proxy's password.
 		answer(f.client, http.StatusMethodNotAllowed, "TRACE is not passed to the company proxy", "")
 		return false
@@ -129,25 +131,25 @@ func (f *forwarder) forward(req *request) bool {
 		}
 		f.link, f.origin = f.proxy.newLink(f.client, server), to
 	}
-	req.remove("Proxy-Authorization")
-	req.remove("Proxy-Connection")
+	req.Remove("Proxy-Authorization")
+	req.Remove("Proxy-Connection")
 	f.proxy.unmask(req, to)
 	readdress(req, to, via)
 	return f.link.carry(req)
 }
 
 // readdress makes the request name the host that was judged, and no other.
-func readdress(req *request, to origin, via *upstreamProxy) {
-	if named, err := parseDestination(req.get("Host"), to.defaultPort()); err != nil || named != to.destination {
-		req.set("Host", to.authority())
+func readdress(req *http1.Request, to origin, via *upstreamProxy) {
+	if named, err := parseDestination(req.Get("Host"), to.defaultPort()); err != nil || named != to.destination {
+		req.Set("Host", to.authority())
 	}
-	_, rest, _ := strings.Cut(req.target, "://")
-	req.target = "/"
+	_, rest, _ := strings.Cut(req.Target, "://")
+	req.Target = "/"
 	if i := strings.IndexAny(rest, "/?"); i >= 0 {
-		req.target += strings.TrimPrefix(rest[i:], "/")
+		req.Target += strings.TrimPrefix(rest[i:], "/")
 	}
 	if via != nil {
-		req.target = "http://" + to.authority() + req.target
+		req.Target = "http://" + to.authority() + req.Target
 		via.authorize(req)
 	}
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"sync"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 )
 
 // A splice holds a kernel pipe of 1 MiB even while it waits, and Linux shrinks
@@ -22,7 +24,7 @@ func (p *Proxy) join(a, b *stream) {
 // copyOneWay copies all that src sends to dst, and then its end.
 func (p *Proxy) copyOneWay(dst, src *stream) {
 	for {
-		n, err := passBuffered(dst, src, bufferSize)
+		n, err := http1.CopyBuffered(dst, src.in, bufferSize)
 		if err == nil && n == bufferSize {
 			err = p.splice(dst, src)
 		}
@@ -40,15 +42,4 @@ func (p *Proxy) passEnd(dst *stream, reason error) {
 	} else {
 		dst.finish(p.timeouts.closing)
 	}
-}
-
-// passBuffered waits for src, and passes on up to limit bytes of what has come.
-func passBuffered(dst io.Writer, src *stream, limit int64) (int64, error) {
-	if _, err := src.in.Peek(1); err != nil {
-		return 0, err
-	}
-	data := src.buffered()
-	n, err := dst.Write(data[:min(int64(len(data)), limit)])
-	_, _ = src.in.Discard(n)
-	return int64(n), err
 }

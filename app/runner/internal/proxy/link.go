@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"sync/atomic"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 )
 
 // link carries HTTP exchanges between a client and one server. Responses flow
@@ -36,11 +38,11 @@ func (p *Proxy) newLink(client, server *stream) *link {
 }
 
 // carry sends one request, and reports whether another follows on this connection.
-func (l *link) carry(req *request) bool {
-	l.asked <- req.method
-	_, err := io.WriteString(l.server, req.head())
+func (l *link) carry(req *http1.Request) bool {
+	l.asked <- req.Method
+	_, err := io.WriteString(l.server, req.Head())
 	if err == nil {
-		err = passBody(l.server, l.client, req.body)
+		err = http1.CopyBody(l.server, l.client.in, req.Body)
 	}
 	if err == nil {
 		// Waiting on the client here shows at once if it leaves.
@@ -103,20 +105,20 @@ func (l *link) passResponse() outcome {
 		return ended // An idle server speaks only to say that it is leaving.
 	}
 	for {
-		res, err := readResponse(l.server.in, method)
+		res, err := http1.ReadResponse(l.server.in, method)
 		if err != nil {
 			answerFailure(l.client, fmt.Errorf("cannot read the server's response: %w", err))
 			return ended
 		}
-		if _, err := io.WriteString(l.client, res.head); err != nil {
+		if _, err := io.WriteString(l.client, res.Head); err != nil {
 			return ended
 		}
 		switch {
-		case res.status == http.StatusSwitchingProtocols, method == http.MethodConnect && res.status/100 == 2:
+		case res.Status == http.StatusSwitchingProtocols, method == http.MethodConnect && res.Status/100 == 2:
 			return switched
-		case res.status/100 == 1:
+		case res.Status/100 == 1:
 			continue
-		case passBody(l.client, l.server, res.body) != nil, res.last, res.body == untilClose:
+		case http1.CopyBody(l.client, l.server.in, res.Body) != nil, res.Last, res.Body == http1.UntilClose:
 			return ended
 		}
 		return keptAlive

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/certs"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -63,7 +64,7 @@ type Proxy struct {
 	host       hostNetwork
 	upstream   upstreamProxies
 	secrets    []maskedSecret
-	authority  *authority // nil without secrets
+	authority  *certs.Authority // nil without secrets
 	getenv     func(string) string
 	roots      func() *x509.CertPool
 	remedies   remedies
@@ -95,7 +96,7 @@ func New(opts Options) (*Proxy, error) {
 		log:      opts.Log,
 		host:     newHostNetwork(opts),
 		getenv:   opts.Getenv,
-		roots:    sync.OnceValue(func() *x509.CertPool { return hostRoots(opts.Getenv) }),
+		roots:    sync.OnceValue(func() *x509.CertPool { return certs.HostRoots(opts.Getenv) }),
 		remedies: newRemedies(opts),
 		answers:  answers{ask: opts.Ask},
 		timeouts: timeouts{handshake: 30 * time.Second, halfClosed: 10 * time.Minute, closing: 2 * time.Second},
@@ -109,7 +110,7 @@ func New(opts Options) (*Proxy, error) {
 		return nil, err
 	}
 	if len(p.secrets) > 0 {
-		if p.authority, err = newAuthority(); err != nil {
+		if p.authority, err = certs.NewAuthority(); err != nil {
 			return nil, err
 		}
 	}

@@ -162,5 +162,5 @@ func TestDefaultsReachAServerOnTheLoopback(t *testing.T) {
 	proxy := listen(t, func(conn net.Conn) { p.Proxy(conn, testToken) }).String()
 	dialPeer(t, proxy).send(connectRequest(server) + "hi").expect(established + "hi")
 	is.Equal(p.Used(), []string{server})
-	is.True(p.TrustBundle() == nil)
+	is.True(p.Trust() == nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -103,10 +104,10 @@ func (p *Proxy) isSame(a, b destination) bool {
 }
 
 // unmask puts the origin's secrets into the headers of a request that is meant for it.
-func (p *Proxy) unmask(req *request, to origin) {
+func (p *Proxy) unmask(req *http1.Request, to origin) {
 	secrets := p.secretsFor(to)
 	// TRACE asks the server to send the headers back.
-	if len(secrets) == 0 || !p.isAddressed(req, to) || strings.EqualFold(req.method, http.MethodTrace) {
+	if len(secrets) == 0 || !p.isAddressed(req, to) || strings.EqualFold(req.Method, http.MethodTrace) {
 		return
 	}
 	left := maxSwaps
@@ -117,11 +118,11 @@ func (p *Proxy) unmask(req *request, to origin) {
 		}
 		return text
 	}
-	for i, f := range req.fields {
-		req.fields[i].value = swap(f.value)
-		if credentials, ok := decodeBasic(f.value); ok {
+	for i, f := range req.Fields {
+		req.Fields[i].Value = swap(f.Value)
+		if credentials, ok := decodeBasic(f.Value); ok {
 			if swapped := swap(credentials); swapped != credentials {
-				req.fields[i].value = " " + encodeBasic(swapped)
+				req.Fields[i].Value = " " + encodeBasic(swapped)
 			}
 		}
 	}
@@ -129,10 +130,10 @@ func (p *Proxy) unmask(req *request, to origin) {
 
 // isAddressed reports whether the request names the origin and nothing else. A
 // server that fronts many sites routes by these names, not by the connection.
-func (p *Proxy) isAddressed(req *request, to origin) bool {
+func (p *Proxy) isAddressed(req *http1.Request, to origin) bool {
 	names := func(authority string) bool {
 		named, err := parseDestination(authority, to.defaultPort())
 		return err == nil && p.isSame(named, to.destination)
 	}
-	return names(req.get("Host")) && (strings.HasPrefix(req.target, "/") || names(req.url.Host))
+	return names(req.Get("Host")) && (strings.HasPrefix(req.Target, "/") || names(req.URL.Host))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/certs"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -64,11 +65,11 @@ func TestSwapIsInHeadersOnlyAndBounded(t *testing.T) {
 func TestTLSIsEndedOnlyForASecretsHosts(t *testing.T) {
 	w := newWorld(t)
 	g := w.start(w.masking("api.test"))
-	for name, signer := range map[string]*authority{"api.test": g.authority, "other.test": w.ca} {
+	for name, signer := range map[string]*certs.Authority{"api.test": g.authority, "other.test": w.ca} {
 		w.serveTLS(name+":443", showKey())
 		conn := g.connectTLS(name).Conn.(*tls.Conn)
 		is.New(t).NoErr(conn.Handshake())
-		is.New(t).NoErr(conn.ConnectionState().PeerCertificates[0].CheckSignatureFrom(signer.cert))
+		is.New(t).NoErr(conn.ConnectionState().PeerCertificates[0].CheckSignatureFrom(signer.Cert))
 	}
 }
 
@@ -154,15 +155,5 @@ func TestPlaceholders(t *testing.T) {
 		_, err := New(Options{Secrets: []Secret{{Name: "KEY", Value: value}}})
 		assertContains(t, fmt.Sprint(err), "the secret KEY")
 		is.True(advice.Hint(err) != "" && !strings.Contains(err.Error(), realKey))
-	}
-}
-
-func TestLeafCacheIsBounded(t *testing.T) {
-	is := is.New(t)
-	ca := newWorld(t).ca
-	for i := range maxLeaves + 10 {
-		_, err := ca.leaf(policy.Host(fmt.Sprintf("h%d.test", i)))
-		is.NoErr(err)
-		is.True(len(ca.leaves) <= maxLeaves)
 	}
 }

@@ -41,7 +41,7 @@ func (g gateway) shell(t *testing.T, trusting bool) func(script string) string {
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "NPM_CONFIG_GLOBALCONFIG=" + filepath.Join(home, "none"),
 	}
 	if trusting {
-		env = append(env, TrustEnv(writeFile(t, home, "trust.pem", g.TrustBundle()))...)
+		env = append(env, TrustEnv(writeFile(t, home, "trust.pem", g.Trust()))...)
 	}
 	return func(script string) string {
 		ctx, cancel := context.WithTimeout(t.Context(), 2*wait)

@@ -59,7 +59,7 @@ func looksLikeHTTP(opening []byte) bool {
 // client comes first, so that it can be told if the server fails verification.
 func (p *Proxy) intercept(rawClient, rawServer *stream, to origin) {
 	conn := tls.Server(rawClient, &tls.Config{
-		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.authority.leaf(to.host) },
+		GetCertificate:         func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return p.authority.Leaf(to.host) },
 		NextProtos:             []string{"http/1.1"},
 		SessionTicketsDisabled: true,
 	})

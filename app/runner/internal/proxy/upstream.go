@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/http1"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -117,27 +118,27 @@ func (p *Proxy) dialUpstream(ctx context.Context, via *upstreamProxy) (*stream, 
 	return server, nil
 }
 
-func (via *upstreamProxy) authorize(req *request) {
+func (via *upstreamProxy) authorize(req *http1.Request) {
 	if via.authorization != "" {
-		req.set("Proxy-Authorization", via.authorization)
+		req.Set("Proxy-Authorization", via.authorization)
 	}
 }
 
 // connect turns a connection to the company proxy into a tunnel to dest, or closes it.
 func (via *upstreamProxy) connect(server *stream, dest destination, wait time.Duration) error {
-	req := &request{method: http.MethodConnect, target: dest.String(), version: "HTTP/1.1"}
+	req := &http1.Request{Method: http.MethodConnect, Target: dest.String(), Version: "HTTP/1.1"}
 	via.authorize(req)
-	req.set("Host", dest.String())
+	req.Set("Host", dest.String())
 	server.limitReads(wait)
 	defer server.unlimitReads()
 
-	var res response
-	_, err := io.WriteString(server, req.head())
+	var res http1.Response
+	_, err := io.WriteString(server, req.Head())
 	if err == nil {
-		res, err = readResponse(server.in, req.method)
+		res, err = http1.ReadResponse(server.in, req.Method)
 	}
-	if err == nil && res.status/100 != 2 {
-		err = fmt.Errorf("it answered %d %s", res.status, http.StatusText(res.status))
+	if err == nil && res.Status/100 != 2 {
+		err = fmt.Errorf("it answered %d %s", res.Status, http.StatusText(res.Status))
 	}
 	if err != nil {
 		_ = server.Close()

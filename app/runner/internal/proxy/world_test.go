@@ -25,6 +25,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/proxy/internal/certs"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -39,7 +40,7 @@ const (
 // adds, and its dialer leads only to that test's own servers on the loopback.
 type world struct {
 	t   testing.TB
-	ca  *authority // signs for the servers
+	ca  *certs.Authority // signs for the servers
 	env map[string]string
 
 	mu      sync.Mutex
@@ -52,10 +53,10 @@ type world struct {
 
 func newWorld(t testing.TB) *world {
 	t.Helper()
-	ca, err := newAuthority()
+	ca, err := certs.NewAuthority()
 	is.New(t).NoErr(err)
 	return &world{
-		t: t, ca: ca, env: map[string]string{"NODE_EXTRA_CA_CERTS": writeFile(t, t.TempDir(), "ca.pem", ca.pem())},
+		t: t, ca: ca, env: map[string]string{"NODE_EXTRA_CA_CERTS": writeFile(t, t.TempDir(), "ca.pem", ca.PEM())},
 		names: map[string][]netip.Addr{}, routes: map[netip.AddrPort]string{},
 	}
 }
@@ -131,7 +132,7 @@ func (w *world) serveHTTP(at string, handler http.Handler) {
 func (w *world) tlsFor(at string) *tls.Config {
 	dest, err := parseDestination(at, "")
 	is.New(w.t).NoErr(err)
-	leaf, err := w.ca.leaf(dest.host)
+	leaf, err := w.ca.Leaf(dest.host)
 	is.New(w.t).NoErr(err)
 	return &tls.Config{Certificates: []tls.Certificate{*leaf}}
 }
@@ -236,9 +237,9 @@ func (g gateway) url(scheme string) *url.URL {
 
 func (g gateway) trust() *x509.CertPool {
 	pool := x509.NewCertPool()
-	pool.AddCert(g.w.ca.cert)
+	pool.AddCert(g.w.ca.Cert)
 	if g.authority != nil {
-		pool.AddCert(g.authority.cert)
+		pool.AddCert(g.authority.Cert)
 	}
 	return pool
 }

@@ -126,10 +126,7 @@ func (e *Environment) trust() []byte {
 	if !e.can.Has(policy.CapSecrets) || network.Offline {
 		return nil
 	}
-	if bundle := e.proxy.TrustBundle(); bundle != nil {
-		return bundle
-	}
-	return proxy.HostTrust(e.builder.opts.getenv)
+	return e.proxy.Trust()
 }
 
 // visibleValue is what the command sees of a secret. Only one that may be revealed

@@ -1,4 +1,5 @@
-package proxy
+// Package certs holds the authority that signs for a run's proxy, and finds those that the host trusts.
+package certs
 
 import (
 	"crypto/ecdsa"
@@ -19,16 +20,17 @@ import (
 // maxLeaves bounds the cache, which a wildcard secret would let a command fill.
 const maxLeaves = 256
 
-// authority signs certificates for one run. Its key never leaves memory.
-type authority struct {
+// Authority signs certificates for one run. Its key never leaves memory.
+type Authority struct {
 	key  *ecdsa.PrivateKey
-	cert *x509.Certificate
+	Cert *x509.Certificate
 
 	mu     sync.Mutex
 	leaves map[policy.Host]*tls.Certificate
 }
 
-func newAuthority() (*authority, error) {
+// NewAuthority makes one with a new key.
+func NewAuthority() (*Authority, error) {
 	now := time.Now()
 	template := &x509.Certificate{
 		// The random part tells it from the authority of an enclosing sandbox.
@@ -43,7 +45,7 @@ func newAuthority() (*authority, error) {
 		return nil, err
 	}
 	cert, err := x509.ParseCertificate(der)
-	return &authority{key: key, cert: cert, leaves: map[policy.Host]*tls.Certificate{}}, err
+	return &Authority{key: key, Cert: cert, leaves: map[policy.Host]*tls.Certificate{}}, err
 }
 
 // certify makes a key and its certificate. Without a signer, the key signs for itself.
@@ -62,14 +64,15 @@ func certify(template, parent *x509.Certificate, signer *ecdsa.PrivateKey) (*ecd
 	return key, der, nil
 }
 
-func (a *authority) pem() []byte { return encodeCertificate(a.cert.Raw) }
+// PEM returns its certificate.
+func (a *Authority) PEM() []byte { return encodeCertificate(a.Cert.Raw) }
 
 func encodeCertificate(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-// leaf returns a server certificate for host.
-func (a *authority) leaf(host policy.Host) (*tls.Certificate, error) {
+// Leaf returns a server certificate for host.
+func (a *Authority) Leaf(host policy.Host) (*tls.Certificate, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if leaf, ok := a.leaves[host]; ok {
@@ -78,7 +81,7 @@ func (a *authority) leaf(host policy.Host) (*tls.Certificate, error) {
 	template := &x509.Certificate{
 		// A host may be too long for a common name, and no client needs one.
 		Subject:   pkix.Name{Organization: []string{"parallel-cc"}},
-		NotBefore: a.cert.NotBefore, NotAfter: a.cert.NotAfter,
+		NotBefore: a.Cert.NotBefore, NotAfter: a.Cert.NotAfter,
 		BasicConstraintsValid: true,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
@@ -92,7 +95,7 @@ func (a *authority) leaf(host policy.Host) (*tls.Certificate, error) {
 	default:
 		template.DNSNames = []string{string(host)}
 	}
-	key, der, err := certify(template, a.cert, a.key)
+	key, der, err := certify(template, a.Cert, a.key)
 	if err != nil {
 		return nil, err
 	}

@@ -1,5 +1,5 @@
 //go:build !windows
 
-package proxy
+package certs
 
 func (b *bundle) addSystemRoots() { b.addFile(systemBundlePath()) }
