@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -36,13 +36,13 @@ func (c Config) newView(files sandbox.Files, own []string) view {
 	readable := realPaths(c.Executable)
 	dirs := filepath.SplitList(c.getenv("PATH"))
 	for i, dir := range dirs {
-		if !trail.Within(dir, shared) && !trail.Within(dir, []string{"/tmp", "/var/run"}) {
+		if !symlinks.Within(dir, shared) && !symlinks.Within(dir, []string{"/tmp", "/var/run"}) {
 			continue
 		}
 		// A link in a hidden folder is hidden too, so PATH names its target.
 		for _, target := range realPaths(dir) {
 			dirs[i] = target
-			if !slices.Contains(shared, target) && !trail.Within(target, files.Hidden) {
+			if !slices.Contains(shared, target) && !symlinks.Within(target, files.Hidden) {
 				readable = append(readable, target)
 			}
 		}

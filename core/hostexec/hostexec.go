@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // Find returns the absolute path of the program name on pathList. It passes
@@ -22,7 +22,7 @@ func Find(name, pathList string, writable []string) (string, error) {
 			continue
 		}
 		program, err := exec.LookPath(filepath.Join(dir, name))
-		if err == nil && !trail.Follow(program).Enters(unsafe) {
+		if err == nil && !symlinks.Follow(program).Enters(unsafe) {
 			return program, nil
 		}
 	}
@@ -34,7 +34,7 @@ func Find(name, pathList string, writable []string) (string, error) {
 func SafePath(pathList string, writable []string) string {
 	unsafe := realPaths(writable)
 	dirs := slices.DeleteFunc(filepath.SplitList(pathList), func(dir string) bool {
-		return !filepath.IsAbs(dir) || trail.Follow(dir).Enters(unsafe)
+		return !filepath.IsAbs(dir) || symlinks.Follow(dir).Enters(unsafe)
 	})
 	if len(dirs) == 0 {
 		// To a shell, an empty PATH means the current folder.
@@ -47,7 +47,7 @@ func realPaths(dirs []string) []string {
 	var all []string
 	for _, dir := range dirs {
 		if filepath.IsAbs(dir) {
-			all = append(all, trail.Follow(dir).Path)
+			all = append(all, symlinks.Follow(dir).Path)
 		}
 	}
 	return all

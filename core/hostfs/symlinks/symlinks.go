@@ -1,6 +1,6 @@
-// Package trail resolves a path and remembers the links on the way. Where a
+// Package symlinks resolves a path and remembers the links on the way. Where a
 // path ends is not enough to trust it: whoever can repoint a link decides that.
-package trail
+package symlinks
 
 import (
 	"io/fs"

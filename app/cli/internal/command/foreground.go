@@ -83,7 +83,7 @@ func (inv *invocation) conclude(task runner.Task, record run.Record) error {
 	case record.Branch != "":
 		inv.console.Notice(fmt.Sprintf("the work is on branch %s (%s changed)", record.Branch, ui.Count(len(record.ChangedFiles), "file")))
 	}
-	inv.console.Aftermath(record)
+	inv.console.PrintWarnings(record)
 	if inv.json {
 		if err := ui.JSON(inv.console, ui.Document(record)); err != nil {
 			return err

@@ -90,9 +90,9 @@ func (inv *invocation) kill(c *cli.Context) error {
 	// That the run was cancelled is no news to the one who asked for it.
 	if shown := record; record.Settled && !record.Undelivered {
 		shown.Error = ""
-		inv.console.Aftermath(shown)
+		inv.console.PrintWarnings(shown)
 	} else {
-		inv.console.Aftermath(record)
+		inv.console.PrintWarnings(record)
 	}
 	if inv.json {
 		if err := ui.JSON(inv.console, ui.Document(record)); err != nil {

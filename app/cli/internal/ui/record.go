@@ -85,8 +85,8 @@ func Traffic(record run.Record) []string {
 	return lines
 }
 
-// Aftermath tells on standard error what a run blocked, warned of or failed at.
-func (c *Console) Aftermath(record run.Record) {
+// PrintWarnings tells on standard error what a run blocked, warned of or failed at.
+func (c *Console) PrintWarnings(record run.Record) {
 	for _, line := range Traffic(record) {
 		switch {
 		case c.Quiet:

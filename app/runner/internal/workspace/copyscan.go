@@ -14,7 +14,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // openCopy returns the private copy, readable whatever the command did to its permissions, and its refs.
@@ -115,7 +115,7 @@ func (c *Checkout) scanCopy(ctx context.Context, v *gitstore.Store, h *history) 
 var errNoIndex = errors.New("the copy has no index")
 
 func (c *Checkout) stagedInCopy(ctx context.Context, v *gitstore.Store) ([]gitstore.Entry, error) {
-	if at := trail.From(c.workDir(), ".git/index"); at.Info == nil || len(at.Links) > 0 || !at.Info.Mode().IsRegular() {
+	if at := symlinks.From(c.workDir(), ".git/index"); at.Info == nil || len(at.Links) > 0 || !at.Info.Mode().IsRegular() {
 		return nil, errNoIndex
 	}
 	index, err := v.Adopt(repo.Repo{GitDir: filepath.Join(c.workDir(), ".git")})

@@ -8,7 +8,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -51,7 +51,7 @@ func Find(dir, home string) (Location, error) {
 
 func realPath(path string) string {
 	if abs, err := filepath.Abs(path); err == nil && path != "" {
-		return trail.Follow(abs).Path
+		return symlinks.Follow(abs).Path
 	}
 	return path
 }

@@ -131,7 +131,7 @@ func (c *Checkout) noteMarks() error {
 		return err
 	}
 	return safefs.Save(c.marksNote(), state{
-		FormatVersion: formatVersion, Run: c.Run, Repo: c.Repo, StateDir: c.StateDir, Writable: c.Writable, Store: c.Store, Marked: c.Marked,
+		FormatVersion: formatVersion, Run: c.Run, Repo: c.Repo, StateDir: c.StateDir, Writable: c.Writable, Store: c.Store, Protection: Protection{Marked: c.Marked},
 	})
 }
 

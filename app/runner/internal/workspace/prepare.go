@@ -13,7 +13,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/protect"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -91,7 +91,7 @@ func (p *preparation) scope(ctx context.Context, root string, areas []string) pr
 		}
 	}
 	for _, rule := range p.plan.Rules.AllowWrite {
-		scope.Lifted = append(scope.Lifted, trail.Follow(rule.String()).Path)
+		scope.Lifted = append(scope.Lifted, symlinks.Follow(rule.String()).Path)
 	}
 	return scope
 }
@@ -115,7 +115,7 @@ func (p *preparation) borrowed(r repo.Repo) []string {
 			continue
 		}
 		dirs = append(dirs, objects)
-		if lfs := trail.From(filepath.Dir(objects), "lfs/objects"); lfs.Info != nil && len(lfs.Links) == 0 {
+		if lfs := symlinks.From(filepath.Dir(objects), "lfs/objects"); lfs.Info != nil && len(lfs.Links) == 0 {
 			dirs = append(dirs, lfs.Path)
 		}
 	}

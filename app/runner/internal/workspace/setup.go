@@ -18,7 +18,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -75,9 +75,9 @@ func (p *preparation) readConfig(ctx context.Context) error {
 func (p *preparation) findLFS() {
 	dir := p.config.Path(cmp.Or(p.config.Get("lfs.storage"), "lfs"), p.Repo.CommonDir)
 	attributes, _ := safefs.ReadIn(p.Repo.Root, ".gitattributes")
-	p.setup.usesLFS = trail.Follow(dir).Info != nil || strings.Contains(attributes, "filter=lfs")
-	if p.setup.usesLFS || trail.From(p.Repo.Root, ".gitmodules").Info != nil {
-		if t := trail.Follow(dir); len(t.LinksIn([]string{p.Repo.CommonDir})) == 0 {
+	p.setup.usesLFS = symlinks.Follow(dir).Info != nil || strings.Contains(attributes, "filter=lfs")
+	if p.setup.usesLFS || symlinks.From(p.Repo.Root, ".gitmodules").Info != nil {
+		if t := symlinks.Follow(dir); len(t.LinksIn([]string{p.Repo.CommonDir})) == 0 {
 			p.Store.LFSDir = t.Path
 		}
 	}
@@ -125,8 +125,8 @@ func (p *preparation) userFile(key, usual string) string {
 	if !filepath.IsAbs(path) {
 		return ""
 	}
-	t := trail.Follow(path)
-	if t.Info == nil || p.plan.Hides(t.Path) || len(t.LinksIn(p.Writable)) > 0 && !trail.Within(t.Path, p.Writable) {
+	t := symlinks.Follow(path)
+	if t.Info == nil || p.plan.Hides(t.Path) || len(t.LinksIn(p.Writable)) > 0 && !symlinks.Within(t.Path, p.Writable) {
 		return ""
 	}
 	text, _ := safefs.Read(t.Path)
@@ -137,7 +137,7 @@ func (p *preparation) infoFile(name string) string {
 	if !p.Repo.Exists() {
 		return ""
 	}
-	if t := trail.From(p.Repo.CommonDir, "info/"+name); t.Info == nil || len(t.Links) > 0 {
+	if t := symlinks.From(p.Repo.CommonDir, "info/"+name); t.Info == nil || len(t.Links) > 0 {
 		return ""
 	}
 	text, _ := safefs.ReadIn(p.Repo.CommonDir, "info/"+name)

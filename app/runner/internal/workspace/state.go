@@ -32,6 +32,14 @@ type state struct {
 	// Filters are the user's filter drivers, which the store does not run.
 	Filters []string `json:"filters,omitempty"`
 
+	// These are exported only so that JSON can fill them. Their fields stand beside those above.
+	Protection
+	Origin
+	Delivery
+}
+
+// Protection is what the command may not read or write, and what the checks of that have found.
+type Protection struct {
 	Watch protect.Watch `json:"watch,omitzero"`
 	// DenyWrite are the user's rules, and Denied the paths that they named at the start.
 	DenyWrite []policy.PathRule `json:"denyWrite,omitempty"`
@@ -44,7 +52,10 @@ type state struct {
 	Marked []repo.Repo `json:"concealed,omitempty"`
 	// Alerts are what the checks of protected files have found so far.
 	Alerts []string `json:"alerts,omitempty"`
+}
 
+// Origin is what the run started from.
+type Origin struct {
 	// Head is the user's commit, and Start is that or the one that carries their
 	// uncommitted changes. Sent stands for Start in a remote sandbox.
 	Head  string `json:"head,omitempty"`
@@ -59,7 +70,10 @@ type state struct {
 	// LeftOut are tracked files that the command could not see.
 	LeftOut    []string `json:"leftOut,omitempty"`
 	Submodules []string `json:"submodules,omitempty"`
+}
 
+// Delivery is the stored work, and how far it has reached the user.
+type Delivery struct {
 	Result result `json:"result,omitzero"`
 	// Delivered is the tree that has been merged into the user's folder so far.
 	Delivered string `json:"delivered,omitempty"`

@@ -11,7 +11,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -54,7 +54,7 @@ func Grants(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, err
 		targets := []string{host.StateDir}
 		for _, dir := range filepath.SplitList(hostexec.Getenv(host.Environ, "PATH")) {
 			if filepath.IsAbs(dir) {
-				targets = append(targets, dir, trail.Follow(dir).Path, trail.Follow(filepath.Join(dir, "git")).Path)
+				targets = append(targets, dir, symlinks.Follow(dir).Path, symlinks.Follow(filepath.Join(dir, "git")).Path)
 			}
 		}
 		return foldersTo(targets)
@@ -115,7 +115,7 @@ func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters fun
 	p.Writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, host.Root) && !writable.above(path) })
 
 	exposed := slices.Concat(p.writable, []string{host.Root})
-	if trail.Within(host.StateDir, exposed) {
+	if symlinks.Within(host.StateDir, exposed) {
 		// Reopened below a writable folder, it would be writable too.
 		exposed = append(exposed, p.readable...)
 	}
@@ -131,14 +131,14 @@ func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters fun
 func (p *Plan) grant(kind string, searches []*search) (paths []string, kept []policy.PathRule) {
 	root := []string{p.host.Root}
 	// An earlier run may have left a link in the workspace, to steer the grant.
-	steered := func(t trail.Trail) bool { return !trail.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
+	steered := func(t symlinks.Trail) bool { return !symlinks.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
 	var links []string
 	for _, s := range searches {
 		base := p.spelling.follow(s.rule.Base)
 		if !steered(base) {
 			kept = append(kept, policy.PathRule{Base: base.Path, Glob: s.rule.Glob})
 		}
-		if len(s.found) == 0 && !trail.Within(base.Path, root) {
+		if len(s.found) == 0 && !symlinks.Within(base.Path, root) {
 			p.noticeAll(kind+" %s has no effect, as nothing is there; create it before the run", []string{s.rule.String()})
 		}
 		for _, t := range s.found {
@@ -244,7 +244,7 @@ func (p *Plan) Mirror(ctx context.Context, copyDir string) error {
 	if err := w.run(ctx); err != nil {
 		return err
 	}
-	if trail.Within(p.host.Root, p.readOnly) {
+	if symlinks.Within(p.host.Root, p.readOnly) {
 		p.readOnly = append(p.readOnly, copyDir)
 	}
 	p.writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, p.host.Root) })

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -38,7 +38,7 @@ const (
 // credentialStores returns the resolved paths of the stores that exist.
 func credentialStores(home string, environ []string) []string {
 	var stores []string
-	add := func(t trail.Trail) {
+	add := func(t symlinks.Trail) {
 		// A variable is often set to /dev/null, or to the home itself, to turn a file off.
 		if t.Info != nil && (t.Info.IsDir() || t.Info.Mode().IsRegular()) && !policy.Within(home, t.Path) {
 			stores = append(stores, t.Path)
@@ -48,9 +48,9 @@ func credentialStores(home string, environ []string) []string {
 		if _, err := os.Lstat(dir); err != nil || !filepath.IsAbs(dir) {
 			return
 		}
-		dir = trail.Follow(dir).Path
+		dir = symlinks.Follow(dir).Path
 		for _, name := range names {
-			add(trail.From(dir, name))
+			add(symlinks.From(dir, name))
 		}
 	}
 	for _, group := range []struct{ usual, variable, names string }{
@@ -71,7 +71,7 @@ func credentialStores(home string, environ []string) []string {
 	for variable := range strings.FieldsSeq(storeVariables) {
 		for _, store := range filepath.SplitList(hostexec.Getenv(environ, variable)) {
 			if filepath.IsAbs(store) {
-				add(trail.Follow(store))
+				add(symlinks.Follow(store))
 			}
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // spelling finds the folders that ignore case, where one file has many names.
@@ -87,8 +87,8 @@ func (s *spelling) stored(path string) string {
 }
 
 // follow resolves a path's links and, if it exists, its spelling.
-func (s *spelling) follow(path string) trail.Trail {
-	t := trail.Follow(path)
+func (s *spelling) follow(path string) symlinks.Trail {
+	t := symlinks.Follow(path)
 	if t.Info != nil {
 		t.Path = s.stored(t.Path)
 	}

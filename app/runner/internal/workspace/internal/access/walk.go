@@ -13,7 +13,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -21,7 +21,7 @@ import (
 type search struct {
 	rule  policy.PathRule
 	deny  bool
-	found []trail.Trail
+	found []symlinks.Trail
 }
 
 func pathsOf(searches []*search) []string {
@@ -58,7 +58,7 @@ type cursor struct {
 type origin struct {
 	search *search
 	// links are those on the way to the pattern's start.
-	links []trail.Link
+	links []symlinks.Link
 }
 
 // add returns a search for each rule, which run fills.
@@ -154,7 +154,7 @@ func (w *walker) enter(dir string, arriving []cursor) []cursor {
 }
 
 func (w *walker) accept(from *origin, dir, name string) {
-	t := trail.From(dir, name)
+	t := symlinks.From(dir, name)
 	if t.Info == nil {
 		return
 	}

@@ -20,7 +20,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // Git LFS is done here and not by git-lfs, which would read settings from the
@@ -255,7 +255,7 @@ func (v *Store) shareLFS() error {
 	}
 	defer own.Close()
 	return safefs.EachFile(own, "lfs/objects", func(name string, content *os.File) error {
-		dest := trail.From(v.settings.LFSDir, strings.TrimPrefix(name, "lfs/"))
+		dest := symlinks.From(v.settings.LFSDir, strings.TrimPrefix(name, "lfs/"))
 		if len(dest.Links) > 0 {
 			return fmt.Errorf("%s is a link", dest.Links[0].Path)
 		}

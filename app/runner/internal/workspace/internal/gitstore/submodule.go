@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -23,7 +23,7 @@ func (v *Store) Flatten(ctx context.Context, root string, entries []Entry) (chan
 		if !link.Gitlink() {
 			continue
 		}
-		at := trail.From(root, link.Path)
+		at := symlinks.From(root, link.Path)
 		r := repo.Open(at.Path)
 		if len(at.Links) > 0 || !policy.Within(at.Path, root) || !r.Exists() {
 			continue

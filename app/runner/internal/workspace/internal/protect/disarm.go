@@ -13,7 +13,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -56,7 +56,7 @@ func (d *disarmer) link(link Link) {
 	if target, _ := os.Readlink(link.Path); target == link.Target {
 		return
 	}
-	if !link.Armed || len(trail.Follow(filepath.Dir(link.Path)).Links) > 0 {
+	if !link.Armed || len(symlinks.Follow(filepath.Dir(link.Path)).Links) > 0 {
 		d.say(link.Path, "is a protected link, and was changed during the run; review it")
 		return
 	}
@@ -78,7 +78,7 @@ func (d *disarmer) file(file File) {
 		d.say(file.Path, "is protected, and appeared during the run; review it before a tool on this machine acts on it")
 	default:
 		// With a new link on the way, the file itself may be one of the host's own.
-		if links := trail.Follow(file.Path).Links; len(links) > 0 {
+		if links := symlinks.Follow(file.Path).Links; len(links) > 0 {
 			file.Path = links[0].Path
 		}
 		if filepath.Base(file.Path) != "hooks" || hasLiveHooks(file.Path) {
@@ -92,7 +92,7 @@ func (d *disarmer) newClaudeSettings() {
 		if !strings.HasPrefix(name, ".claude/") {
 			continue
 		}
-		if t := trail.From(d.Root, name); t.Info != nil && len(t.Links) == 0 && !slices.Contains(d.Paths(), t.Path) && !slices.Contains(d.Lifted, t.Path) {
+		if t := symlinks.From(d.Root, name); t.Info != nil && len(t.Links) == 0 && !slices.Contains(d.Paths(), t.Path) && !slices.Contains(d.Lifted, t.Path) {
 			d.file(File{Path: t.Path})
 		}
 	}
@@ -101,7 +101,7 @@ func (d *disarmer) newClaudeSettings() {
 func (d *disarmer) tree(dir string) {
 	// When .git is broken or absent, git takes a folder that looks like a git folder for one.
 	if head, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil && d.isNew(head) &&
-		(repo.IsGitDir(dir) || trail.From(dir, "commondir").Info != nil) {
+		(repo.IsGitDir(dir) || symlinks.From(dir, "commondir").Info != nil) {
 		d.moveAside(filepath.Join(dir, "HEAD"))
 	}
 	dotGit := filepath.Join(dir, ".git")
@@ -110,7 +110,7 @@ func (d *disarmer) tree(dir string) {
 		return
 	}
 	// A pointer to a repository elsewhere would open that one to the next run.
-	if !info.IsDir() && d.isNew(info) && (dir == d.Root || !trail.Within(repo.GitDirOf(dir).Path, d.Areas)) {
+	if !info.IsDir() && d.isNew(info) && (dir == d.Root || !symlinks.Within(repo.GitDirOf(dir).Path, d.Areas)) {
 		d.moveAside(dotGit)
 		return
 	}
@@ -119,7 +119,7 @@ func (d *disarmer) tree(dir string) {
 
 // gitDir leaves a new repository as git itself would have made it, and moves aside all beyond that.
 func (d *disarmer) gitDir(dir string) bool {
-	if slices.Contains(d.GitDirs, dir) || slices.Contains(d.Lifted, dir) || !trail.Within(dir, d.Areas) {
+	if slices.Contains(d.GitDirs, dir) || slices.Contains(d.Lifted, dir) || !symlinks.Within(dir, d.Areas) {
 		return true
 	}
 	for _, part := range []struct {
@@ -133,7 +133,7 @@ func (d *disarmer) gitDir(dir string) bool {
 		{"objects/info/alternates", func(string) bool { return true }},
 	} {
 		path := filepath.Join(dir, part.name)
-		if links := trail.From(dir, part.name).Links; len(links) > 0 {
+		if links := symlinks.From(dir, part.name).Links; len(links) > 0 {
 			path, part.live = links[0].Path, func(string) bool { return true }
 		}
 		if d.touched(path) && part.live(path) {
@@ -185,13 +185,13 @@ func (d *disarmer) hasLiveSettings(file string) bool {
 }
 
 func (d *disarmer) moveAside(path string) {
-	if !trail.Within(path, d.Areas) {
+	if !symlinks.Within(path, d.Areas) {
 		return
 	}
 	// The name is random, so that nothing can be lying in its way.
 	aside := path + ".disarmed-" + strings.ToLower(rand.Text()[:6])
 	err := os.Rename(path, aside)
-	if dir := trail.Follow(filepath.Dir(path)); errors.Is(err, fs.ErrPermission) && dir.Info != nil &&
+	if dir := symlinks.Follow(filepath.Dir(path)); errors.Is(err, fs.ErrPermission) && dir.Info != nil &&
 		os.Chmod(dir.Path, dir.Info.Mode()|0o700) == nil {
 		err = os.Rename(path, aside)
 	}

@@ -5,7 +5,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // Gitlinks returns the slash-separated paths that a repository's index names as submodules.
@@ -53,12 +53,12 @@ func (w *walk) tree(dir string) {
 	links, err := w.gitlinks(r)
 	w.errs = append(w.errs, err)
 	for _, link := range links {
-		w.treeIfWritable(trail.From(dir, link))
+		w.treeIfWritable(symlinks.From(dir, link))
 	}
 }
 
-func (w *walk) treeIfWritable(t trail.Trail) {
-	if t.Info != nil && t.Info.IsDir() && trail.Within(t.Path, w.areas) {
+func (w *walk) treeIfWritable(t symlinks.Trail) {
+	if t.Info != nil && t.Info.IsDir() && symlinks.Within(t.Path, w.areas) {
 		w.tree(t.Path)
 	}
 }
@@ -67,35 +67,35 @@ func (w *walk) gitDir(dir string) {
 	if !w.first("git "+dir) || !w.onGitDir(dir) {
 		return
 	}
-	w.modules(trail.From(dir, "modules"), 0)
+	w.modules(symlinks.From(dir, "modules"), 0)
 	for _, entry := range list(filepath.Join(dir, "worktrees")) {
-		if linked := trail.From(dir, "worktrees/"+entry.Name()); linked.Info != nil {
+		if linked := symlinks.From(dir, "worktrees/"+entry.Name()); linked.Info != nil {
 			w.gitDir(linked.Path)
 			w.treeIfWritable(worktreeOf(linked.Path))
 		}
 	}
 }
 
-func (w *walk) modules(dir trail.Trail, depth int) {
+func (w *walk) modules(dir symlinks.Trail, depth int) {
 	if dir.Info == nil || !dir.Info.IsDir() || depth > maxModuleDepth || !w.first("modules "+dir.Path) {
 		return
 	}
-	if depth > 0 && trail.From(dir.Path, "HEAD").Info != nil {
+	if depth > 0 && symlinks.From(dir.Path, "HEAD").Info != nil {
 		w.gitDir(dir.Path)
 		return
 	}
 	for _, entry := range list(dir.Path) {
-		if next := trail.From(dir.Path, entry.Name()); trail.Within(next.Path, w.areas) {
+		if next := symlinks.From(dir.Path, entry.Name()); symlinks.Within(next.Path, w.areas) {
 			w.modules(next, depth+1)
 		}
 	}
 }
 
 // worktreeOf returns the way to the linked worktree that gitDir belongs to.
-func worktreeOf(gitDir string) trail.Trail {
+func worktreeOf(gitDir string) symlinks.Trail {
 	text, err := safefs.Read(filepath.Join(gitDir, "gitdir"))
 	if err != nil {
-		return trail.Trail{}
+		return symlinks.Trail{}
 	}
-	return trail.Follow(filepath.Dir(repo.Pointee(gitDir, text).Path))
+	return symlinks.Follow(filepath.Dir(repo.Pointee(gitDir, text).Path))
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -55,7 +55,7 @@ type File struct {
 
 // Link is a link on the way to a protected file. No mount can hold a link in place.
 type Link struct {
-	trail.Link
+	symlinks.Link
 	Armed bool `json:"armed,omitempty"`
 }
 
@@ -66,21 +66,21 @@ const clockSlack = 20 * time.Millisecond
 func Survey(scope Scope) (Watch, error) {
 	s := surveyor{Scope: scope, Watch: Watch{Root: scope.Root, Areas: scope.Areas, Since: time.Now().Add(-clockSlack).UnixNano()}}
 	for _, file := range scope.OwnConfig {
-		s.add(trail.Follow(file), false)
+		s.add(symlinks.Follow(file), false)
 	}
 	var dirs []string
 	if scope.Root != "" {
 		dirs = slices.Compact(slices.Concat([]string{""}, slices.Collect(pathset.Parents(scope.Subdir)), []string{scope.Subdir}))
 	}
 	for _, dir := range dirs {
-		s.add(trail.From(filepath.Join(scope.Root, dir), ProjectConfig), false)
+		s.add(symlinks.From(filepath.Join(scope.Root, dir), ProjectConfig), false)
 	}
 	// Only from here on does allow_write count.
 	s.Lifted = scope.Lifted
 	for _, dir := range dirs {
 		dir = filepath.Join(scope.Root, dir)
 		for _, name := range toolFilesIn(dir) {
-			s.add(trail.From(dir, name), false)
+			s.add(symlinks.From(dir, name), false)
 		}
 	}
 	s.config(scope.UserConfig, "")
@@ -120,17 +120,17 @@ type surveyor struct {
 	Watch
 }
 
-func (s *surveyor) add(t trail.Trail, armed bool) {
+func (s *surveyor) add(t symlinks.Trail, armed bool) {
 	if slices.Contains(s.Lifted, t.Path) {
 		return
 	}
 	s.addLinks(t, armed)
-	if trail.Within(t.Path, s.Areas) && !slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == t.Path }) {
+	if symlinks.Within(t.Path, s.Areas) && !slices.ContainsFunc(s.Files, func(f File) bool { return f.Path == t.Path }) {
 		s.Files = append(s.Files, File{Path: t.Path, Stamp: safefs.StampOf(t.Info, nil), Armed: armed})
 	}
 }
 
-func (s *surveyor) addLinks(t trail.Trail, armed bool) {
+func (s *surveyor) addLinks(t symlinks.Trail, armed bool) {
 	for _, link := range t.LinksIn(s.Areas) {
 		if link := (Link{Link: link, Armed: armed}); !slices.Contains(s.Links, link) {
 			s.Links = append(s.Links, link)
@@ -139,7 +139,7 @@ func (s *surveyor) addLinks(t trail.Trail, armed bool) {
 }
 
 func (s *surveyor) tree(dir string) {
-	dotGit := trail.From(dir, ".git")
+	dotGit := symlinks.From(dir, ".git")
 	if dotGit.Info == nil {
 		return
 	}
@@ -154,22 +154,22 @@ func (s *surveyor) tree(dir string) {
 func (s *surveyor) gitDir(dir string) bool {
 	s.GitDirs = append(s.GitDirs, dir)
 	if repo.CommonDirOf(dir) != dir {
-		if !trail.Within(worktreeOf(dir).Path, s.Areas) && repo.GitDirOf(s.Root).Path != dir {
+		if !symlinks.Within(worktreeOf(dir).Path, s.Areas) && repo.GitDirOf(s.Root).Path != dir {
 			// Another worktree is none of this run's business, and so costs one mount.
-			s.add(trail.From(dir, "."), true)
+			s.add(symlinks.From(dir, "."), true)
 			return false
 		}
 		for _, name := range []string{"commondir", "gitdir", "config.worktree"} {
-			s.add(trail.From(dir, name), true)
+			s.add(symlinks.From(dir, name), true)
 		}
 		return true
 	}
 	for _, name := range []string{"config", "config.worktree", "objects/info/alternates"} {
-		s.add(trail.From(dir, name), true)
+		s.add(symlinks.From(dir, name), true)
 	}
-	s.hooks(trail.From(dir, "hooks"))
+	s.hooks(symlinks.From(dir, "hooks"))
 	// This one has no honest use here: if it exists, a run beside this one planted it.
-	s.add(trail.Trail{Path: filepath.Join(dir, "commondir")}, true)
+	s.add(symlinks.Trail{Path: filepath.Join(dir, "commondir")}, true)
 	return true
 }
 
@@ -177,7 +177,7 @@ func (s *surveyor) gitDir(dir string) bool {
 func (s *surveyor) config(config repo.Config, dir string) {
 	for _, file := range config.Files {
 		if dir == "" || !slices.Contains(s.Scope.UserConfig.Files, file) {
-			s.add(trail.Follow(file), true)
+			s.add(symlinks.Follow(file), true)
 		}
 	}
 	for _, setting := range config.Pick("core.hookspath") {
@@ -187,27 +187,27 @@ func (s *surveyor) config(config repo.Config, dir string) {
 		}
 		// Husky's hooks are stubs that run the scripts in the folder above.
 		if filepath.Base(hooks) == "_" {
-			s.hooks(trail.Follow(filepath.Dir(hooks)))
+			s.hooks(symlinks.Follow(filepath.Dir(hooks)))
 		}
-		s.hooks(trail.Follow(hooks))
+		s.hooks(symlinks.Follow(hooks))
 	}
 }
 
-func (s *surveyor) hooks(dir trail.Trail) {
+func (s *surveyor) hooks(dir symlinks.Trail) {
 	if slices.Contains(s.Lifted, dir.Path) {
 		return
 	}
 	if s.Root != "" && policy.Within(s.Root, dir.Path) {
 		// The hooks lie among the project's own files, which must stay writable.
 		for name := range strings.FieldsSeq(hookNames) {
-			s.add(trail.From(dir.Path, name), true)
+			s.add(symlinks.From(dir.Path, name), true)
 		}
 		return
 	}
 	s.add(dir, true)
 	for _, entry := range list(dir.Path) {
 		if entry.Type()&fs.ModeSymlink != 0 {
-			s.add(trail.From(dir.Path, entry.Name()), true)
+			s.add(symlinks.From(dir.Path, entry.Name()), true)
 		}
 	}
 }

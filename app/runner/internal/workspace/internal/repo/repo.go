@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
-	"github.com/parallel-cc/parallel-cc/core/hostfs/trail"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // Repo is a working tree with its git folders. No path has a link in it.
@@ -38,26 +38,26 @@ func Open(root string) Repo {
 }
 
 // GitDirOf returns the way to the folder that root's .git is or names.
-func GitDirOf(root string) trail.Trail {
-	dotGit := trail.From(root, ".git")
+func GitDirOf(root string) symlinks.Trail {
+	dotGit := symlinks.From(root, ".git")
 	if dotGit.Info == nil || dotGit.Info.IsDir() {
 		return dotGit
 	}
 	text, _ := safefs.Read(dotGit.Path)
 	target, ok := strings.CutPrefix(text, "gitdir: ")
 	if !ok {
-		return trail.Trail{Path: dotGit.Path}
+		return symlinks.Trail{Path: dotGit.Path}
 	}
 	return Pointee(root, target)
 }
 
 // Pointee resolves the text of a pointer file, which may be relative to dir.
-func Pointee(dir, text string) trail.Trail {
+func Pointee(dir, text string) symlinks.Trail {
 	target := strings.TrimRight(text, "\r\n")
 	if filepath.IsAbs(target) {
-		return trail.Follow(target)
+		return symlinks.Follow(target)
 	}
-	return trail.From(dir, target)
+	return symlinks.From(dir, target)
 }
 
 // CommonDirOf goes by where gitDir lies and not by its commondir file, which a
@@ -86,7 +86,7 @@ func (r Repo) ObjectDirs() []string {
 		return nil
 	}
 	var dirs []string
-	for queue := []trail.Trail{trail.From(r.CommonDir, "objects")}; len(queue) > 0; queue = queue[1:] {
+	for queue := []symlinks.Trail{symlinks.From(r.CommonDir, "objects")}; len(queue) > 0; queue = queue[1:] {
 		dir := queue[0].Path
 		// These folders are opened to sandboxes, so each must be what it claims to be.
 		if slices.Contains(dirs, dir) || queue[0].Info == nil || filepath.Base(dir) != "objects" {
