@@ -12,8 +12,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
-// Trail is the way to a file.
-type Trail struct {
+// Resolved is where a path leads, and the links on the way.
+type Resolved struct {
 	// Path has no link in it. For an absent file it is where that would appear.
 	Path string
 	// Info is nil when the file is absent or out of reach.
@@ -34,18 +34,18 @@ const (
 )
 
 // Follow resolves an absolute path.
-func Follow(path string) Trail { return From(splitRoot(path)) }
+func Follow(path string) Resolved { return From(splitRoot(path)) }
 
 // From resolves the relative path rest from dir, which has no link in it.
-func From(dir, rest string) Trail {
-	t := Trail{Path: dir}
+func From(dir, rest string) Resolved {
+	t := Resolved{Path: dir}
 	for rest = filepath.FromSlash(rest); ; {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
 		next := filepath.Join(t.Path, name)
 		info, err := os.Lstat(next)
 		if err != nil || len(t.Links) > maxLinks {
-			return Trail{Path: filepath.Join(next, rest), Links: t.Links}
+			return Resolved{Path: filepath.Join(next, rest), Links: t.Links}
 		}
 		if target, ok := linkTarget(next, info); ok {
 			t.Links = append(t.Links, Link{Path: next, Target: target})
@@ -62,12 +62,12 @@ func From(dir, rest string) Trail {
 }
 
 // LinksIn returns the links on the way that lie within any of dirs.
-func (t Trail) LinksIn(dirs []string) []Link {
+func (t Resolved) LinksIn(dirs []string) []Link {
 	return slices.DeleteFunc(slices.Clone(t.Links), func(link Link) bool { return !Within(link.Path, dirs) })
 }
 
 // Enters reports whether the file, or a link on the way, lies within any of dirs.
-func (t Trail) Enters(dirs []string) bool {
+func (t Resolved) Enters(dirs []string) bool {
 	return Within(t.Path, dirs) || len(t.LinksIn(dirs)) > 0
 }
 

@@ -131,7 +131,7 @@ func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters fun
 func (p *Plan) grant(kind string, searches []*search) (paths []string, kept []policy.PathRule) {
 	root := []string{p.host.Root}
 	// An earlier run may have left a link in the workspace, to steer the grant.
-	steered := func(t symlinks.Trail) bool { return !symlinks.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
+	steered := func(t symlinks.Resolved) bool { return !symlinks.Within(t.Path, root) && len(t.LinksIn(root)) > 0 }
 	var links []string
 	for _, s := range searches {
 		base := p.spelling.follow(s.rule.Base)

@@ -38,7 +38,7 @@ const (
 // credentialStores returns the resolved paths of the stores that exist.
 func credentialStores(home string, environ []string) []string {
 	var stores []string
-	add := func(t symlinks.Trail) {
+	add := func(t symlinks.Resolved) {
 		// A variable is often set to /dev/null, or to the home itself, to turn a file off.
 		if t.Info != nil && (t.Info.IsDir() || t.Info.Mode().IsRegular()) && !policy.Within(home, t.Path) {
 			stores = append(stores, t.Path)

@@ -87,7 +87,7 @@ func (s *spelling) stored(path string) string {
 }
 
 // follow resolves a path's links and, if it exists, its spelling.
-func (s *spelling) follow(path string) symlinks.Trail {
+func (s *spelling) follow(path string) symlinks.Resolved {
 	t := symlinks.Follow(path)
 	if t.Info != nil {
 		t.Path = s.stored(t.Path)

@@ -21,7 +21,7 @@ import (
 type search struct {
 	rule  policy.PathRule
 	deny  bool
-	found []symlinks.Trail
+	found []symlinks.Resolved
 }
 
 func pathsOf(searches []*search) []string {

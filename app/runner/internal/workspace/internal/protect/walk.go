@@ -57,7 +57,7 @@ func (w *walk) tree(dir string) {
 	}
 }
 
-func (w *walk) treeIfWritable(t symlinks.Trail) {
+func (w *walk) treeIfWritable(t symlinks.Resolved) {
 	if t.Info != nil && t.Info.IsDir() && symlinks.Within(t.Path, w.areas) {
 		w.tree(t.Path)
 	}
@@ -76,7 +76,7 @@ func (w *walk) gitDir(dir string) {
 	}
 }
 
-func (w *walk) modules(dir symlinks.Trail, depth int) {
+func (w *walk) modules(dir symlinks.Resolved, depth int) {
 	if dir.Info == nil || !dir.Info.IsDir() || depth > maxModuleDepth || !w.first("modules "+dir.Path) {
 		return
 	}
@@ -92,10 +92,10 @@ func (w *walk) modules(dir symlinks.Trail, depth int) {
 }
 
 // worktreeOf returns the way to the linked worktree that gitDir belongs to.
-func worktreeOf(gitDir string) symlinks.Trail {
+func worktreeOf(gitDir string) symlinks.Resolved {
 	text, err := safefs.Read(filepath.Join(gitDir, "gitdir"))
 	if err != nil {
-		return symlinks.Trail{}
+		return symlinks.Resolved{}
 	}
 	return symlinks.Follow(filepath.Dir(repo.Pointee(gitDir, text).Path))
 }

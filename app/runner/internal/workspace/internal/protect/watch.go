@@ -120,7 +120,7 @@ type surveyor struct {
 	Watch
 }
 
-func (s *surveyor) add(t symlinks.Trail, armed bool) {
+func (s *surveyor) add(t symlinks.Resolved, armed bool) {
 	if slices.Contains(s.Lifted, t.Path) {
 		return
 	}
@@ -130,7 +130,7 @@ func (s *surveyor) add(t symlinks.Trail, armed bool) {
 	}
 }
 
-func (s *surveyor) addLinks(t symlinks.Trail, armed bool) {
+func (s *surveyor) addLinks(t symlinks.Resolved, armed bool) {
 	for _, link := range t.LinksIn(s.Areas) {
 		if link := (Link{Link: link, Armed: armed}); !slices.Contains(s.Links, link) {
 			s.Links = append(s.Links, link)
@@ -169,7 +169,7 @@ func (s *surveyor) gitDir(dir string) bool {
 	}
 	s.hooks(symlinks.From(dir, "hooks"))
 	// This one has no honest use here: if it exists, a run beside this one planted it.
-	s.add(symlinks.Trail{Path: filepath.Join(dir, "commondir")}, true)
+	s.add(symlinks.Resolved{Path: filepath.Join(dir, "commondir")}, true)
 	return true
 }
 
@@ -193,7 +193,7 @@ func (s *surveyor) config(config repo.Config, dir string) {
 	}
 }
 
-func (s *surveyor) hooks(dir symlinks.Trail) {
+func (s *surveyor) hooks(dir symlinks.Resolved) {
 	if slices.Contains(s.Lifted, dir.Path) {
 		return
 	}

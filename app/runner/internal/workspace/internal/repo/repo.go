@@ -38,7 +38,7 @@ func Open(root string) Repo {
 }
 
 // GitDirOf returns the way to the folder that root's .git is or names.
-func GitDirOf(root string) symlinks.Trail {
+func GitDirOf(root string) symlinks.Resolved {
 	dotGit := symlinks.From(root, ".git")
 	if dotGit.Info == nil || dotGit.Info.IsDir() {
 		return dotGit
@@ -46,13 +46,13 @@ func GitDirOf(root string) symlinks.Trail {
 	text, _ := safefs.Read(dotGit.Path)
 	target, ok := strings.CutPrefix(text, "gitdir: ")
 	if !ok {
-		return symlinks.Trail{Path: dotGit.Path}
+		return symlinks.Resolved{Path: dotGit.Path}
 	}
 	return Pointee(root, target)
 }
 
 // Pointee resolves the text of a pointer file, which may be relative to dir.
-func Pointee(dir, text string) symlinks.Trail {
+func Pointee(dir, text string) symlinks.Resolved {
 	target := strings.TrimRight(text, "\r\n")
 	if filepath.IsAbs(target) {
 		return symlinks.Follow(target)
@@ -86,7 +86,7 @@ func (r Repo) ObjectDirs() []string {
 		return nil
 	}
 	var dirs []string
-	for queue := []symlinks.Trail{symlinks.From(r.CommonDir, "objects")}; len(queue) > 0; queue = queue[1:] {
+	for queue := []symlinks.Resolved{symlinks.From(r.CommonDir, "objects")}; len(queue) > 0; queue = queue[1:] {
 		dir := queue[0].Path
 		// These folders are opened to sandboxes, so each must be what it claims to be.
 		if slices.Contains(dirs, dir) || queue[0].Info == nil || filepath.Base(dir) != "objects" {
