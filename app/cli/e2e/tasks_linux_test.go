@@ -136,7 +136,7 @@ func TestBadTaskListsStartNothing(t *testing.T) {
 		for _, args := range [][]string{
 			{"--task-file", "empty"}, {"--task-file", "missing"}, {"--task-file", "many", "--task-file", "many"},
 			{"--task", "a", "--max-concurrent", "0"}, {"--task", "a", "--no-cleanup"}, {"--task", "a", "--output-dir", "README/x"},
-			{"--task", "a", "--task", "b", "--publish", "8080"}, {"--task", "a", "--memory", "1g"},
+			{"--task", "a", "--task", "b", "--publish", "8080"}, {"--task", "a", "--provider", "docker"},
 		} {
 			w.refused(slices.Concat([]string{"run"}, args)...)
 		}
