@@ -34,7 +34,7 @@ func TestNonsenseFromTheVMIsAnError(t *testing.T) {
 		"huge frame":         {hello + supervisorSays('O', 1, 1<<31), "unreadable"},
 		"unknown descriptor": {hello + supervisorSays('O', 9, 0), "unreadable"},
 		"impossible status":  {hello + supervisorSays('X', 256, 0), "unreadable"},
-		"huge message":       {start + "\x00\xff\xff\xff\xff", "claims 4294967295 bytes"},
+		"huge message":       {start + "\x00\xff\xff\xff\xff", "size 4294967295"},
 		"not JSON":           {start + envelope(0, "{"), "JSON"},
 		"end without status": {start + envelope(2, "{}"), "ended before the process"},
 		"refusal":            {envelope(2, `{"error":{"code":"unauthenticated","message":"no\u001b\nuser `+token+`"}}`), "no user [token]"},
@@ -43,10 +43,11 @@ func TestNonsenseFromTheVMIsAnError(t *testing.T) {
 			f := newFixture(t, standin.Options{})
 			f.reconfigure(func(config *Config) {
 				config.SandboxURL = f.serve(func(w http.ResponseWriter, r *http.Request) {
+					w.Header().Set("Content-Type", r.Header.Get("Content-Type"))
 					_, _ = io.WriteString(w, strings.ReplaceAll(c.stream, token, r.Header.Get("X-Access-Token")))
 				})
 			})
-			f.provider.outage = 0
+			f.provider.maxOutage = 0
 			_ = f.createFails(c.what, " ")
 		})
 	}

@@ -31,18 +31,18 @@ type box struct {
 	notify   func(string)
 	expiry   *expiry
 
-	// taking is held while a tenure is being set up.
-	taking chan struct{}
+	// acquiring is held while a lease is being set up.
+	acquiring chan struct{}
 
 	mu        sync.Mutex
-	tenure    *tenure
+	lease     *lease
 	destroyed bool
 }
 
 func (p *Provider) newBox(vm control.VM, notify func(string)) *box {
-	daemon := &envd.Client{HTTP: p.api.HTTP, URL: p.config.daemonURL(vm), SandboxID: vm.ID, User: user, Silence: p.api.Silence}
+	daemon := &envd.Client{HTTP: p.api.HTTP, URL: p.config.daemonURL(vm), SandboxID: vm.ID, User: user, IdleTimeout: p.api.IdleTimeout}
 	daemon.SetToken(vm.Token)
-	return &box{provider: p, id: vm.ID, daemon: daemon, notify: notify, expiry: newExpiry(notify), taking: make(chan struct{}, 1)}
+	return &box{provider: p, id: vm.ID, daemon: daemon, notify: notify, expiry: newExpiry(notify), acquiring: make(chan struct{}, 1)}
 }
 
 func (b *box) Info() sandbox.Info {
@@ -54,13 +54,13 @@ func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, er
 }
 
 func (b *box) run(ctx context.Context, label string, cmd sandbox.Command) (sandbox.Result, error) {
-	t, err := b.hold(ctx)
+	l, err := b.acquire(ctx)
 	if err != nil {
 		return sandbox.Result{}, err
 	}
 	cmd.Dir = resolve(cmd.Dir)
-	cmd.Env = slices.Concat(t.env, cmd.Env)
-	return t.run(ctx, supervisor.Job{Command: cmd, Label: label})
+	cmd.Env = slices.Concat(l.env, cmd.Env)
+	return l.run(ctx, supervisor.Job{Command: cmd, Label: label})
 }
 
 // resolve leaves ".." for the VM to follow, as a link may come before it.

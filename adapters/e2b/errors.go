@@ -44,7 +44,7 @@ func (p *Provider) explain(err error, act string) error {
 	}
 }
 
-// explainPing differs in that no sandbox is involved: only the address can be "not found".
+// explainPing is explain for a call that names no sandbox, where a 404 means a wrong address.
 func (p *Provider) explainPing(err error) error {
 	if control.Status(err) == http.StatusNotFound {
 		return advice.New("the configured address is not E2B's API", addressRemedy)

@@ -33,7 +33,7 @@ func TestStreamsSurviveFaults(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, standin.Options{})
-			f.provider.api.Silence = 4 * time.Second
+			f.provider.api.IdleTimeout = 4 * time.Second
 			f.create()
 			for _, fault := range faults {
 				f.server.Inject(fault)
@@ -70,7 +70,7 @@ func TestRepeatedSignalArrivesOnce(t *testing.T) {
 
 func TestQuietCommandKeepsItsStream(t *testing.T) {
 	f := newFixture(t, standin.Options{})
-	f.provider.api.Silence = 4 * time.Second
+	f.provider.api.IdleTimeout = 4 * time.Second
 	f.Equal(f.create().sh(`sleep 5; grep -lx parallel-cc-rel /proc/*/comm; echo done`), "done\n")
 }
 
@@ -87,7 +87,7 @@ func TestVMGoneMidRun(t *testing.T) {
 
 func TestLastingOutageKeepsTheWorkAndEndsTheCommand(t *testing.T) {
 	f := newFixture(t, standin.Options{})
-	f.provider.outage = 500 * time.Millisecond
+	f.provider.maxOutage = 500 * time.Millisecond
 	r := f.create().start(f.ctx, shell(heartbeat)).printed("ready")
 	f.server.Inject(standin.Fault{Kind: standin.Unreachable, Count: 1000})
 	f.server.PauseAll()

@@ -9,8 +9,8 @@ import (
 
 const everywhere = "0.0.0.0/0"
 
-// firewall maps a network policy whose needs this provider meets. No deny rule
-// overlaps an allow rule in such a policy, so closing the rest honours them all.
+// firewall turns a network policy into E2B's rules. Deny rules need no entry: core never
+// gives this provider one that overlaps an allow rule, and all that is not allowed is denied.
 func firewall(network policy.Network) control.Firewall {
 	rules := control.Firewall{Deny: []string{everywhere}}
 	if network.Offline {

@@ -25,7 +25,7 @@ func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 	}
 	samples, err := api.Samples(ctx, b.id)
 	if err != nil {
-		// The cost is worth having without them.
+		// The uptime and the cost do not depend on samples, so report those anyway.
 		b.provider.config.Log.Debug("E2B gave no measurements", "error", err)
 	}
 	metrics := summarize(vm, samples)

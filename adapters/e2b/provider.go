@@ -22,12 +22,12 @@ import (
 const Name = "e2b"
 
 const (
-	apiVersion      = "API v2"
-	defaultTemplate = "claude"
-	defaultDomain   = "e2b.app"
-	defaultLease    = 5 * time.Minute
-	defaultSilence  = 12 * time.Second
-	defaultOutage   = 5 * time.Minute
+	apiVersion         = "API v2"
+	defaultTemplate    = "claude"
+	defaultDomain      = "e2b.app"
+	defaultLease       = 5 * time.Minute
+	defaultIdleTimeout = 12 * time.Second
+	defaultMaxOutage   = 5 * time.Minute
 )
 
 // Config sets up a Provider. Every field but APIKey has a default.
@@ -44,8 +44,8 @@ type Config struct {
 type Provider struct {
 	config Config
 	api    *control.Client
-	// outage is how long a VM may be out of reach before its commands fail.
-	outage time.Duration
+	// maxOutage is how long a VM may be out of reach before its commands fail.
+	maxOutage time.Duration
 }
 
 // New does no I/O.
@@ -73,9 +73,9 @@ func New(config Config) *Provider {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 	return &Provider{
-		config: config,
-		api:    &control.Client{HTTP: client, URL: config.APIURL, Key: config.APIKey, Silence: defaultSilence, Log: config.Log},
-		outage: defaultOutage,
+		config:    config,
+		api:       &control.Client{HTTP: client, URL: config.APIURL, Key: config.APIKey, IdleTimeout: defaultIdleTimeout, Log: config.Log},
+		maxOutage: defaultMaxOutage,
 	}
 }
 
@@ -99,12 +99,12 @@ func (p *Provider) check(ctx context.Context) error {
 	if err := p.config.validate(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, p.api.Silence, control.ErrSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, p.api.IdleTimeout, control.ErrNoAnswer)
 	defer cancel()
 	return p.explainPing(p.api.Ping(ctx))
 }
 
-// validate repeats no value, as each may hold a secret.
+// validate quotes no setting in its errors, as each may hold a secret.
 func (c Config) validate() error {
 	switch {
 	case c.APIKey == "":
@@ -125,19 +125,20 @@ func isWebAddress(text string) bool {
 
 // Create implements sandbox.Provider.
 func (p *Provider) Create(ctx context.Context, spec sandbox.Spec) (sandbox.Sandbox, error) {
-	// A quick call first, as a silent service cannot be told from a slow boot.
+	// Make a quick call first. Creating has a long timeout, for slow boots, and
+	// would keep the user waiting for a service that does not answer at all.
 	if err := p.check(ctx); err != nil {
 		return nil, err
 	}
-	vm, err := p.api.Create(ctx, control.Order{
+	vm, err := p.api.Create(ctx, control.CreateRequest{
 		Run: spec.Run, Template: p.config.Template, Lease: p.config.Lease, Firewall: firewall(spec.Policy.Network),
 	})
 	if err != nil {
 		return nil, p.explainCreate(err)
 	}
 	b := p.newBox(vm, spec.Notify)
-	if _, err := b.begin(ctx); err != nil {
-		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.api.Silence)
+	if _, err := b.startLease(ctx); err != nil {
+		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.api.IdleTimeout)
 		defer cancel()
 		return nil, errors.Join(err, b.Destroy(cleanup))
 	}

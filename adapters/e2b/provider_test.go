@@ -137,7 +137,7 @@ func TestCreateGivesUpOnLastingFaults(t *testing.T) {
 
 func TestCreateDoesNotHangOnSilence(t *testing.T) {
 	f := newFixture(t, standin.Options{})
-	f.provider.api.Silence = 200 * time.Millisecond
+	f.provider.api.IdleTimeout = 200 * time.Millisecond
 	f.server.Inject(standin.Fault{Kind: standin.Silent, Count: 100})
 	_ = f.createFails("no answer", "network")
 }

@@ -20,7 +20,7 @@ const (
 	downloadScript = `test -e "$1" || exit 44; exec cat -- "$1"`
 	statusMissing  = 44
 
-	// firstReport is the size from which progress is told, at each doubling.
+	// firstReport is the size from which progress is reported, at each doubling.
 	firstReport = 16 << 20
 )
 
@@ -29,7 +29,7 @@ func (b *box) Upload(ctx context.Context, path string, mode fs.FileMode, content
 	defer fail(nil)
 	return b.transfer(ctx, "upload", path, sandbox.Command{
 		Argv:  []string{"sh", "-c", uploadScript, "sh", resolve(path), fmt.Sprintf("%o", mode.Perm())},
-		Stdin: &meter{move: content.Read, fail: fail, notify: b.notify, format: "sent %d MiB to E2B"},
+		Stdin: &progressStream{move: content.Read, fail: fail, notify: b.notify, format: "sent %d MiB to E2B"},
 	})
 }
 
@@ -38,7 +38,7 @@ func (b *box) Download(ctx context.Context, path string, w io.Writer) error {
 	defer fail(nil)
 	return b.transfer(ctx, "download", path, sandbox.Command{
 		Argv:   []string{"sh", "-c", downloadScript, "sh", resolve(path)},
-		Stdout: &meter{move: w.Write, fail: fail, notify: b.notify, format: "received %d MiB from E2B"},
+		Stdout: &progressStream{move: w.Write, fail: fail, notify: b.notify, format: "received %d MiB from E2B"},
 	})
 }
 
@@ -59,9 +59,9 @@ func (b *box) transfer(ctx context.Context, verb, path string, cmd sandbox.Comma
 	return advice.Wrap(err, fmt.Sprintf("cannot %s %s", verb, path), "Check the path, its permissions, and the free space in the sandbox.")
 }
 
-// meter is the host's end of a transfer. It tells of progress, and turns a
-// failure into the end of the transfer, where a command would only see the end of its input.
-type meter struct {
+// progressStream is the host's end of a transfer. It reports progress, and cancels the
+// transfer if a read or write fails: the command would take that for the end of the file.
+type progressStream struct {
 	move   func([]byte) (int, error)
 	fail   context.CancelCauseFunc
 	notify func(string)
@@ -70,7 +70,7 @@ type meter struct {
 	total, reported int64
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *progressStream) Read(p []byte) (int, error) {
 	n, err := m.count(p)
 	if err != nil && err != io.EOF { //nolint:errorlint // only a bare EOF is the end of the content
 		m.fail(err)
@@ -78,7 +78,7 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (m *meter) Write(p []byte) (int, error) {
+func (m *progressStream) Write(p []byte) (int, error) {
 	n, err := m.count(p)
 	if err != nil {
 		m.fail(err)
@@ -86,7 +86,7 @@ func (m *meter) Write(p []byte) (int, error) {
 	return n, err
 }
 
-func (m *meter) count(p []byte) (int, error) {
+func (m *progressStream) count(p []byte) (int, error) {
 	n, err := m.move(p)
 	m.total += int64(n)
 	if next := max(firstReport, 2*m.reported); m.total >= next {

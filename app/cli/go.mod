@@ -23,11 +23,13 @@ require (
 )
 
 require (
+	connectrpc.com/connect v1.21.1 // indirect
 	github.com/bmatcuk/doublestar/v4 v4.10.7 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
 	github.com/hashicorp/yamux v0.1.2 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	golang.org/x/net v0.64.0 // indirect
+	google.golang.org/protobuf v1.36.11 // indirect
 )
 
 require (

@@ -28,17 +28,17 @@ const (
 	maxMessage  = 300
 )
 
-// ErrSilent means that a request got no answer in time.
-var ErrSilent = errors.New("no answer")
+// ErrNoAnswer means that a request got no answer in time.
+var ErrNoAnswer = errors.New("no answer")
 
 // Client calls the API.
 type Client struct {
 	HTTP *http.Client
 	URL  string
 	Key  string
-	// Silence is how long a quick call may go unanswered.
-	Silence time.Duration
-	Log     *slog.Logger
+	// IdleTimeout is how long a quick call may go unanswered.
+	IdleTimeout time.Duration
+	Log         *slog.Logger
 }
 
 // StatusError is an answer other than success.
@@ -76,17 +76,17 @@ type request struct {
 func call[Reply any](ctx context.Context, c *Client, r request) (reply Reply, header http.Header, err error) {
 	err = c.retry(ctx, func() (bool, error) {
 		reply, header, err = callOnce[Reply](ctx, c, r)
-		return Status(err) == 0 || isPassing(err), err
+		return Status(err) == 0 || isTemporary(err), err
 	})
 	return reply, header, err
 }
 
 func callOnce[Reply any](ctx context.Context, c *Client, r request) (reply Reply, header http.Header, err error) {
-	patience := c.Silence
+	timeout := c.IdleTimeout
 	if r.slow {
-		patience *= 6
+		timeout *= 6
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, ErrSilent)
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, ErrNoAnswer)
 	defer cancel()
 	out, err := http.NewRequestWithContext(ctx, r.method, c.URL+r.path, bytes.NewReader(r.body))
 	if err != nil {
@@ -103,7 +103,7 @@ func callOnce[Reply any](ctx context.Context, c *Client, r request) (reply Reply
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxReply))
 	switch {
 	case response.StatusCode >= http.StatusMultipleChoices:
-		err = c.refusal(response, body)
+		err = c.statusError(response, body)
 	case err == nil && response.StatusCode != http.StatusNoContent:
 		if json.Unmarshal(body, &reply) != nil {
 			err = errors.New("the answer is not one of E2B's")
@@ -112,7 +112,7 @@ func callOnce[Reply any](ctx context.Context, c *Client, r request) (reply Reply
 	return reply, response.Header, err
 }
 
-func (c *Client) refusal(response *http.Response, body []byte) error {
+func (c *Client) statusError(response *http.Response, body []byte) error {
 	failure := struct{ Message string }{http.StatusText(response.StatusCode)}
 	_ = json.Unmarshal(body, &failure)
 	message := []byte(strings.ReplaceAll(failure.Message, c.Key, "[key]"))
@@ -125,9 +125,9 @@ func (c *Client) refusal(response *http.Response, body []byte) error {
 	}
 }
 
-// isPassing reports an answer that is worth asking again. A 429 without
+// isTemporary reports an answer that is worth asking again. A 429 without
 // Retry-After is the cap on concurrent sandboxes, which waiting will not lift.
-func isPassing(err error) bool {
+func isTemporary(err error) bool {
 	answer, ok := errors.AsType[*StatusError](err)
 	return ok && (answer.Status == http.StatusBadGateway || answer.Status == http.StatusServiceUnavailable ||
 		answer.Status == http.StatusTooManyRequests && answer.Throttled)

@@ -11,8 +11,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// searches is how often a VM whose answer was lost is looked for, over about 4 s.
-const searches = 6
+// findAttempts is how often a VM whose answer was lost is looked for, over about 4 s.
+const findAttempts = 6
 
 // Firewall is E2B's form of a network policy. Allow wins over Deny.
 type Firewall struct {
@@ -22,8 +22,8 @@ type Firewall struct {
 	Public bool `json:"allowPublicTraffic"`
 }
 
-// Order describes a VM to create.
-type Order struct {
+// CreateRequest describes a VM to create.
+type CreateRequest struct {
 	Run      sandbox.RunID
 	Template string
 	Lease    time.Duration
@@ -32,15 +32,15 @@ type Order struct {
 
 // Create makes one VM that pauses when its lease ends. The call has no
 // idempotency key, so after a lost answer the VM is looked for rather than
-// ordered again. It may return a VM although ctx has ended.
-func (c *Client) Create(ctx context.Context, order Order) (vm VM, err error) {
+// created again. It may return a VM although ctx has ended.
+func (c *Client) Create(ctx context.Context, want CreateRequest) (vm VM, err error) {
 	body, err := json.Marshal(struct {
 		Template  string            `json:"templateID"`
 		Timeout   int               `json:"timeout"`
 		AutoPause bool              `json:"autoPause"`
 		Metadata  map[string]string `json:"metadata"`
 		Network   Firewall          `json:"network"`
-	}{order.Template, seconds(order.Lease), true, map[string]string{runKey: string(order.Run)}, order.Firewall})
+	}{want.Template, seconds(want.Lease), true, map[string]string{runKey: string(want.Run)}, want.Firewall})
 	if err != nil {
 		return VM{}, err
 	}
@@ -50,25 +50,25 @@ func (c *Client) Create(ctx context.Context, order Order) (vm VM, err error) {
 			return true, err
 		}
 		if status := Status(err); status != 0 && status < 500 || status == http.StatusServiceUnavailable {
-			return isPassing(err), err
+			return isTemporary(err), err
 		}
-		found, failure := c.search(ctx, order.Run)
+		found, failure := c.findCreated(ctx, want.Run)
 		if failure == nil {
 			vm = found
 			return false, nil
 		}
-		return isPassing(err) && errors.Is(failure, sandbox.ErrGone), err
+		return isTemporary(err) && errors.Is(failure, sandbox.ErrGone), err
 	})
 	return vm, err
 }
 
-// search outlasts ctx: a VM that nobody learns of cannot be destroyed.
-func (c *Client) search(ctx context.Context, run sandbox.RunID) (VM, error) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(c.Silence, 6*time.Second))
+// findCreated goes on after ctx has ended: a VM whose ID we never learn could not be destroyed.
+func (c *Client) findCreated(ctx context.Context, run sandbox.RunID) (VM, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(c.IdleTimeout, 6*time.Second))
 	defer cancel()
 	for tries := 1; ; tries++ {
 		vm, err := c.Find(ctx, run)
-		if !errors.Is(err, sandbox.ErrGone) || tries == searches || backoff.Sleep(ctx, backoff.Delay(tries-1)) != nil {
+		if !errors.Is(err, sandbox.ErrGone) || tries == findAttempts || backoff.Sleep(ctx, backoff.Delay(tries-1)) != nil {
 			return vm, err
 		}
 	}

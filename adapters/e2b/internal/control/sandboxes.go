@@ -96,7 +96,7 @@ func (c *Client) Renew(ctx context.Context, id string, lease time.Duration) erro
 
 // Resume wakes a paused VM. A running one keeps at least that lease.
 func (c *Client) Resume(ctx context.Context, id string, lease time.Duration) (vm VM, err error) {
-	err = outwaitTransition(ctx, func() error {
+	err = retryOnConflict(ctx, func() error {
 		vm, _, err = call[VM](ctx, c, request{method: http.MethodPost, path: "/v2" + vmPath(id) + "/connect", body: leaseBody(lease), slow: true})
 		return err
 	})
@@ -105,7 +105,7 @@ func (c *Client) Resume(ctx context.Context, id string, lease time.Duration) (vm
 
 // Pause saves a VM and stops its bill. One that is paused already is no error.
 func (c *Client) Pause(ctx context.Context, id string) error {
-	return outwaitTransition(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		_, _, err := call[struct{}](ctx, c, request{method: http.MethodPost, path: vmPath(id) + "/pause", body: []byte("{}"), slow: true})
 		if Status(err) == http.StatusConflict {
 			if vm, failure := c.Get(ctx, id); failure == nil && vm.State == sandbox.Paused {
@@ -118,7 +118,7 @@ func (c *Client) Pause(ctx context.Context, id string) error {
 
 // Kill deletes a VM, running or paused. One that is gone already is no error.
 func (c *Client) Kill(ctx context.Context, id string) error {
-	return outwaitTransition(ctx, func() error {
+	return retryOnConflict(ctx, func() error {
 		_, _, err := call[struct{}](ctx, c, request{method: http.MethodDelete, path: vmPath(id)})
 		if errors.Is(err, sandbox.ErrGone) {
 			return nil
@@ -133,8 +133,8 @@ func (c *Client) Samples(ctx context.Context, id string) ([]Sample, error) {
 	return samples, err
 }
 
-// outwaitTransition repeats a call while the VM is between two states.
-func outwaitTransition(ctx context.Context, attempt func() error) error {
+// retryOnConflict repeats a call while the VM is between two states.
+func retryOnConflict(ctx context.Context, attempt func() error) error {
 	for began, retries := time.Now(), 0; ; retries++ {
 		err := attempt()
 		if Status(err) != http.StatusConflict || time.Since(began) > retryBudget {

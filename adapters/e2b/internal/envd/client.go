@@ -1,38 +1,22 @@
-// Package envd speaks to the daemon inside an E2B VM, in the JSON form of
-// Connect RPC. Two calls and a five-byte envelope are all that it takes, so it
-// is written out: the Connect library would add protobuf's registries to every
-// start of the CLI, on every provider.
+// Package envd calls the daemon inside an E2B VM, over Connect RPC with JSON messages.
 package envd
 
 import (
 	"bytes"
 	"context"
-	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"net/url"
-	"strings"
 	"sync/atomic"
 	"time"
-	"unicode"
+
+	"connectrpc.com/connect"
 )
 
 // Port is where the daemon listens.
 const Port = "49983"
 
-const maxReply = 4 << 10
-
-// Errors that callers tell apart.
-var (
-	// ErrInterrupted is a fault on the way. The daemon may have acted all the same.
-	ErrInterrupted = errors.New("the connection failed")
-	ErrNoProcess   = errors.New("the process has ended")
-
-	errSilent = errors.New("no answer")
-)
+const maxMessage = 1 << 20
 
 // Client calls one VM's daemon.
 type Client struct {
@@ -40,106 +24,76 @@ type Client struct {
 	URL       string
 	SandboxID string
 	User      string
-	// Silence is how long a connection may say nothing before it counts as dead.
-	Silence time.Duration
+	// IdleTimeout is how long a connection may carry no data before it counts as dead.
+	IdleTimeout time.Duration
 
 	token atomic.Pointer[string]
+	input atomic.Pointer[connect.Client[inputRequest, struct{}]]
 }
 
 // SetToken sets the access token. It must come before the first call.
 func (c *Client) SetToken(token string) { c.token.Store(&token) }
 
+type inputRequest struct {
+	Process struct {
+		PID int `json:"pid"`
+	} `json:"process"`
+	Input struct {
+		Stdin []byte `json:"stdin"`
+	} `json:"input"`
+}
+
 // SendInput writes data to a process's standard input.
 func (c *Client) SendInput(ctx context.Context, pid int, data []byte) error {
-	// Written out, because encoding/json would hold two more copies of the data.
-	body := make([]byte, 0, 64+base64.StdEncoding.EncodedLen(len(data)))
-	body = fmt.Appendf(body, `{"process":{"pid":%d},"input":{"stdin":"`, pid)
-	body = append(base64.StdEncoding.AppendEncode(body, data), `"}}`...)
-	ctx, cancel := context.WithTimeoutCause(ctx, c.Silence*time.Duration(1+len(data)>>20), errSilent)
-	defer cancel()
-	reply, err := c.call(ctx, "SendInput", "application/json", body)
-	if err != nil {
-		return err
+	// The RPC client is kept, because its pool of buffers spares an allocation of megabytes for each call.
+	if c.input.Load() == nil {
+		c.input.Store(newRPC[inputRequest, struct{}](c, "SendInput"))
 	}
-	defer reply.Close()
-	_, _ = io.CopyN(io.Discard, reply, maxReply)
+	var request inputRequest
+	request.Process.PID, request.Input.Stdin = pid, data
+	ctx, cancel := context.WithTimeoutCause(ctx, c.IdleTimeout*time.Duration(1+len(data)>>20), errNoAnswer)
+	defer cancel()
+	if _, err := c.input.Load().CallUnary(ctx, connect.NewRequest(&request)); err != nil {
+		return c.explain(ctx, err)
+	}
 	return nil
 }
 
-// call never sends Connect-Timeout-Ms, which would kill the process.
-func (c *Client) call(ctx context.Context, method, contentType string, body []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.URL+"/process.Process/"+method, bytes.NewReader(body))
-	if err != nil {
-		return nil, err
-	}
-	request.SetBasicAuth(c.User, "")
-	request.Header.Set("Content-Type", contentType)
-	request.Header.Set("Connect-Protocol-Version", "1")
-	request.Header.Set("E2b-Sandbox-Id", c.SandboxID)
+func newRPC[Request, Reply any](c *Client, method string) *connect.Client[Request, Reply] {
+	return connect.NewClient[Request, Reply](transport{c}, c.URL+"/process.Process/"+method,
+		connect.WithCodec(jsonCodec{}), connect.WithReadMaxBytes(maxMessage), connect.WithAcceptCompression("gzip", nil, nil))
+}
+
+// transport sends Connect's requests with the headers that E2B needs.
+type transport struct{ *Client }
+
+func (t transport) Do(request *http.Request) (*http.Response, error) {
+	// Connect passes on the context's deadline, and the daemon would kill the process at it.
+	request.Header.Del("Connect-Timeout-Ms")
+	request.SetBasicAuth(t.User, "")
+	request.Header.Set("E2b-Sandbox-Id", t.SandboxID)
 	request.Header.Set("E2b-Sandbox-Port", Port)
-	request.Header.Set("X-Access-Token", *c.token.Load())
+	request.Header.Set("X-Access-Token", *t.token.Load())
 	// An interval of 0 would crash the daemon.
-	request.Header.Set("Keepalive-Ping-Interval", fmt.Sprint(max(1, int(c.Silence.Seconds()/3))))
-	response, err := c.HTTP.Do(request)
-	if err != nil {
-		return nil, c.interrupted(err)
-	}
-	if response.StatusCode == http.StatusOK {
-		return response.Body, nil
+	request.Header.Set("Keepalive-Ping-Interval", fmt.Sprint(max(1, int(t.IdleTimeout.Seconds()/3))))
+	response, err := t.HTTP.Do(request)
+	if err != nil || response.StatusCode == http.StatusOK {
+		return response, err
 	}
 	defer response.Body.Close()
-	var failure fault
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxReply)).Decode(&failure)
-	return nil, c.explain(response.StatusCode, failure)
+	return nil, readStatusError(response)
 }
 
-func (c *Client) interrupted(err error) error {
-	// What broke one connection has usually broken the idle ones too.
-	c.HTTP.CloseIdleConnections()
-	if wrapped, ok := errors.AsType[*url.Error](err); ok {
-		err = wrapped.Err
-	}
-	return fmt.Errorf("%w: %w", ErrInterrupted, err)
-}
+// jsonCodec lets plain structs be messages, so that no code has to be generated from E2B's schema.
+type jsonCodec struct{}
 
-// fault is an error's body. Its code is a string from an RPC, and a number
-// from the proxy in front or from the token check.
-type fault struct {
-	Code    json.RawMessage `json:"code"`
-	Message string          `json:"message"`
-}
+func (jsonCodec) Name() string                             { return "json" }
+func (jsonCodec) Marshal(message any) ([]byte, error)      { return json.Marshal(message) }
+func (jsonCodec) Unmarshal(data []byte, message any) error { return json.Unmarshal(data, message) }
 
-func (c *Client) explain(status int, failure fault) error {
-	message := failure.Message
-	if token := *c.token.Load(); token != "" {
-		message = strings.ReplaceAll(message, token, "[token]")
-	}
-	message = Printable([]byte(message))
-	var code string
-	isRPC := json.Unmarshal(failure.Code, &code) == nil
-	switch {
-	case code == "not_found":
-		return ErrNoProcess
-	case code == "unavailable", code == "canceled", code == "deadline_exceeded",
-		!isRPC && (status >= 500 || status == http.StatusConflict || status == http.StatusTooManyRequests):
-		return fmt.Errorf("%w: HTTP %d %s", ErrInterrupted, status, message)
-	default:
-		return &RefusedError{Status: status, Message: message}
-	}
-}
-
-// RefusedError is an answer that asking again would not change.
-type RefusedError struct {
-	Status  int
-	Message string
-}
-
-func (e *RefusedError) Error() string {
-	return fmt.Sprintf("the daemon in the E2B sandbox refused: %s (HTTP %d)", e.Message, e.Status)
-}
-
-// Printable turns text from the VM into one line that is safe to show.
-func Printable(text []byte) string {
-	words := strings.FieldsFunc(strings.ToValidUTF8(string(text), "?"), func(r rune) bool { return !unicode.IsPrint(r) })
-	return strings.Join(words, " ")
+// MarshalAppend is what Connect prefers to Marshal, as it can pass a buffer from its pool.
+func (jsonCodec) MarshalAppend(data []byte, message any) ([]byte, error) {
+	buffer := bytes.NewBuffer(data)
+	err := json.NewEncoder(buffer).Encode(message)
+	return buffer.Bytes(), err
 }

@@ -2,20 +2,10 @@ package envd
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"net/http"
-	"slices"
 	"time"
-)
 
-const (
-	envelopeSize = 5
-	flagFinal    = 2
-	maxMessage   = 1 << 20
+	"connectrpc.com/connect"
 )
 
 // Process is a program for the daemon to start. Anyone in the VM can list it.
@@ -40,35 +30,44 @@ func (e *ExitError) Error() string {
 	return Printable([]byte(e.Status))
 }
 
+type startRequest struct {
+	Process Process `json:"process"`
+	Tag     string  `json:"tag"`
+	Stdin   bool    `json:"stdin"`
+}
+
+// startReply has one of its events set, or none in a keep-alive.
+type startReply struct {
+	Event struct {
+		Start struct{ PID int }
+		Data  struct{ Stdout, Stderr []byte }
+		End   *ExitError
+	}
+}
+
 // Stream is the standard output of a process.
 type Stream struct {
 	PID int
 
 	client   *Client
-	body     io.ReadCloser
+	replies  *connect.ServerStreamForClient[startReply]
+	ctx      context.Context
 	cancel   context.CancelCauseFunc
 	watchdog *time.Timer
 
-	message        []byte
 	stdout, stderr []byte
 	end            *ExitError
 }
 
 // Start starts a process with an open standard input.
 func (c *Client) Start(ctx context.Context, process Process, tag string) (*Stream, error) {
-	request, err := json.Marshal(struct {
-		Process Process `json:"process"`
-		Tag     string  `json:"tag"`
-		Stdin   bool    `json:"stdin"`
-	}{process, tag, true})
-	if err != nil {
-		return nil, err
-	}
-	envelope := binary.BigEndian.AppendUint32([]byte{0}, uint32(len(request)))
-
 	ctx, cancel := context.WithCancelCause(ctx)
-	s := &Stream{client: c, cancel: cancel, watchdog: time.AfterFunc(c.Silence, func() { cancel(errSilent) })}
-	s.body, err = c.call(ctx, "Start", "application/connect+json", append(envelope, request...))
+	s := &Stream{client: c, ctx: ctx, cancel: cancel, watchdog: time.AfterFunc(c.IdleTimeout, func() { cancel(errNoAnswer) })}
+	var err error
+	s.replies, err = newRPC[startRequest, startReply](c, "Start").CallServerStream(ctx, connect.NewRequest(&startRequest{process, tag, true}))
+	if err != nil {
+		err = c.explain(ctx, err)
+	}
 	for err == nil && s.PID == 0 {
 		err = s.next()
 	}
@@ -95,8 +94,8 @@ func (s *Stream) Read(p []byte) (int, error) {
 func (s *Stream) Close() {
 	s.watchdog.Stop()
 	s.cancel(nil)
-	if s.body != nil {
-		_ = s.body.Close()
+	if s.replies != nil {
+		_ = s.replies.Close()
 	}
 }
 
@@ -104,52 +103,26 @@ func (s *Stream) next() error {
 	if s.end != nil {
 		return s.end
 	}
-	// Time that the caller spends elsewhere is not silence.
-	s.watchdog.Reset(s.client.Silence)
+	// The watchdog runs only while we wait here, so that a slow reader is not taken for a dead connection.
+	s.watchdog.Reset(s.client.IdleTimeout)
 	defer s.watchdog.Stop()
-	flag, err := s.readMessage()
-	if err != nil {
-		return s.client.interrupted(err)
-	}
-	var message struct {
-		Event struct {
-			Start struct{ PID int }
-			Data  struct{ Stdout, Stderr []byte }
-			End   *ExitError
+	if !s.replies.Receive() {
+		if err := s.replies.Err(); err != nil {
+			return s.client.explain(s.ctx, err)
 		}
-		Error *fault
+		return s.client.interrupted(s.ctx, errors.New("the stream ended before the process"))
 	}
-	if err := json.Unmarshal(s.message, &message); err != nil {
-		return s.client.interrupted(err)
-	}
-	event := message.Event
+	event := s.replies.Msg().Event
 	switch {
-	case message.Error != nil:
-		return s.client.explain(http.StatusOK, *message.Error)
-	case flag&flagFinal != 0:
-		return s.client.interrupted(errors.New("the stream ended before the process"))
 	case event.Start.PID != 0:
 		s.PID = event.Start.PID
 	case event.End != nil:
 		s.end = event.End
 		s.end.stderr = Printable(s.stderr)
-		_, _ = io.CopyN(io.Discard, s.body, maxReply)
+		// Reading the end of the stream keeps the connection for the next call.
+		s.replies.Receive()
 	}
 	s.stdout = event.Data.Stdout
-	s.stderr = append(s.stderr, event.Data.Stderr[:min(len(event.Data.Stderr), maxReply-len(s.stderr))]...)
+	s.stderr = append(s.stderr, event.Data.Stderr[:min(len(event.Data.Stderr), maxErrorText-len(s.stderr))]...)
 	return nil
-}
-
-func (s *Stream) readMessage() (flag byte, err error) {
-	var envelope [envelopeSize]byte
-	if _, err := io.ReadFull(s.body, envelope[:]); err != nil {
-		return 0, err
-	}
-	length := binary.BigEndian.Uint32(envelope[1:])
-	if length > maxMessage {
-		return 0, fmt.Errorf("a message claims %d bytes", length)
-	}
-	s.message = slices.Grow(s.message[:0], int(length))[:length]
-	_, err = io.ReadFull(s.body, s.message)
-	return envelope[0], err
 }

@@ -15,8 +15,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// A request's share of the input follows the link's speed: large enough to
-// fill it, and brief enough not to keep a signal waiting.
+// Input is sent in batches whose size follows the connection's speed. A batch should
+// take about batchTime: smaller wastes round trips, and larger delays a signal queued behind it.
 const (
 	minBatch   = 16 << 10
 	firstBatch = 256 << 10
@@ -28,8 +28,8 @@ const endOfTransmission = "\x04"
 
 func launchFrames(job Job) ([]frame, error) {
 	var frames []frame
-	if job.Evict {
-		frames = append(frames, frame{kind: kindEvict})
+	if job.KillOthers {
+		frames = append(frames, frame{kind: kindKillOthers})
 	}
 	if job.Timeout > 0 {
 		frames = append(frames, timeoutFrame(job.Timeout))
@@ -63,8 +63,8 @@ func resizeFrame(size sandbox.Size) frame {
 	return frame{kind: kindResize, number: uint64(size.Rows)<<16 | uint64(size.Cols)}
 }
 
-// send makes one attempt.
-func (s *session) send(ctx context.Context, frames ...frame) error {
+// sendOnce makes one attempt.
+func (s *session) sendOnce(ctx context.Context, frames ...frame) error {
 	select {
 	case s.sending <- struct{}{}:
 		defer func() { <-s.sending }()
@@ -75,23 +75,23 @@ func (s *session) send(ctx context.Context, frames ...frame) error {
 	}
 }
 
-func (s *session) post(ctx context.Context, frames ...frame) error {
-	return s.persist(ctx, func() (bool, error) { return false, s.send(ctx, frames...) })
+func (s *session) sendWithRetry(ctx context.Context, frames ...frame) error {
+	return s.retry(ctx, func() (bool, error) { return false, s.sendOnce(ctx, frames...) })
 }
 
-// giveUp ends the session over a failure to send. When the supervisor is gone,
-// the receiving side knows better why.
-func (s *session) giveUp(ctx context.Context, err error) {
+// abortOnSendError ends the session over a failure to send. If the supervisor
+// has ended, receive reports that instead, with the reason.
+func (s *session) abortOnSendError(ctx context.Context, err error) {
 	if err != nil && ctx.Err() == nil && !errors.Is(err, envd.ErrNoProcess) {
 		s.abort(err)
 	}
 }
 
-// feed launches the command, and sends it all that comes up until ctx ends.
+// feed launches the command, then sends input, signals, resizes and acknowledgements until ctx ends.
 func (s *session) feed(ctx context.Context, launch []frame) {
-	err := s.post(ctx, launch...)
+	err := s.sendWithRetry(ctx, launch...)
 	if err == nil && s.job.Stdin != nil {
-		go func() { s.giveUp(ctx, s.feedInput(ctx)) }()
+		go func() { s.abortOnSendError(ctx, s.feedInput(ctx)) }()
 	}
 	signals := s.job.Signals
 	var resizes <-chan sandbox.Size
@@ -105,28 +105,28 @@ func (s *session) feed(ctx context.Context, launch []frame) {
 				signals = nil
 				continue
 			}
-			err = s.post(ctx, frame{kindSignal, serial, []byte{byte(signal)}})
+			err = s.sendWithRetry(ctx, frame{kindSignal, serial, []byte{byte(signal)}})
 		case size, open := <-resizes:
 			if !open {
 				resizes = nil
 				continue
 			}
-			err = s.post(ctx, resizeFrame(size))
+			err = s.sendWithRetry(ctx, resizeFrame(size))
 		case <-s.ackDue:
-			err = s.post(ctx, frame{kind: kindAck, number: s.handled.Load()})
+			err = s.sendWithRetry(ctx, frame{kind: kindAck, number: s.handled.Load()})
 		case fd := <-s.breaks:
-			err = s.post(ctx, frame{kind: kindBreak, number: fd})
+			err = s.sendWithRetry(ctx, frame{kind: kindBreak, number: fd})
 		case <-ctx.Done():
 			return
 		}
 	}
-	s.giveUp(ctx, err)
+	s.abortOnSendError(ctx, err)
 }
 
 func (s *session) feedInput(ctx context.Context) error {
 	input := s.job.Stdin
 	if s.job.Terminal != nil {
-		// A terminal cannot be closed one way.
+		// A terminal's input cannot be closed alone, so type Ctrl-D at the end.
 		input = io.MultiReader(input, strings.NewReader(endOfTransmission))
 	}
 	chunks := readAhead(ctx, input)
@@ -148,10 +148,10 @@ func (s *session) feedInput(ctx context.Context) error {
 			}
 		}
 		var n int
-		err := s.persist(ctx, func() (bool, error) {
+		err := s.retry(ctx, func() (bool, error) {
 			n = min(len(pending), batch)
 			began := time.Now()
-			err := s.send(ctx, frame{kindInput, offset, pending[:n]})
+			err := s.sendOnce(ctx, frame{kindInput, offset, pending[:n]})
 			if err != nil || time.Since(began) > 2*batchTime {
 				batch = max(batch/2, minBatch)
 			} else if n == batch && time.Since(began) < batchTime {
@@ -167,12 +167,12 @@ func (s *session) feedInput(ctx context.Context) error {
 	}
 }
 
-// endInput says nothing after a cancellation, when the input is not whole.
+// endInput sends nothing after a cancellation, or the command would take cut-off input for all of it.
 func (s *session) endInput(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	return s.post(ctx, frame{kind: kindEndInput})
+	return s.sendWithRetry(ctx, frame{kind: kindEndInput})
 }
 
 // readAhead keeps reading while a request is under way. As with a pipe, a

@@ -13,16 +13,16 @@ type kind byte
 // Frames to the supervisor. Getting one twice has the effect of getting it
 // once, so a request whose answer was lost is simply sent again.
 const (
-	kindEvict    kind = 'T'
-	kindTimeout  kind = 'D' // number: milliseconds until SIGTERM; payload: those from then until SIGKILL, in decimal
-	kindCommand  kind = 'C' // number: variables; payload: folder, streams, variables and argv, parted by NUL
-	kindInput    kind = 'I' // number: offset of the payload in the input
-	kindEndInput kind = 'E'
-	kindAck      kind = 'A' // number: bytes of the supervisor's frames that we have handled
-	kindSignal   kind = 'S' // number: serial; payload: the signal
-	kindResize   kind = 'W' // number: rows<<16 | columns
-	kindBreak    kind = 'B' // number: the descriptor whose reader is gone
-	kindQuit     kind = 'Q'
+	kindKillOthers kind = 'T'
+	kindTimeout    kind = 'D' // number: milliseconds until SIGTERM; payload: those from then until SIGKILL, in decimal
+	kindCommand    kind = 'C' // number: variables; payload: folder, streams, variables and argv, parted by NUL
+	kindInput      kind = 'I' // number: offset of the payload in the input
+	kindEndInput   kind = 'E'
+	kindAck        kind = 'A' // number: bytes of the supervisor's frames that we have handled
+	kindSignal     kind = 'S' // number: serial; payload: the signal
+	kindResize     kind = 'W' // number: rows<<16 | columns
+	kindBreak      kind = 'B' // number: the descriptor whose reader is gone
+	kindQuit       kind = 'Q'
 )
 
 // Frames from the supervisor. It keeps each until it is acknowledged.

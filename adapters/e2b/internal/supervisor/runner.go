@@ -25,13 +25,13 @@ const quitGrace = 5 * time.Second
 // Runner runs commands in one VM.
 type Runner struct {
 	Daemon *envd.Client
-	// Life ends every command's connections, with its cause as their error.
-	Life context.Context
-	// Revive is called when connecting again did not help. Its error ends the command.
-	Revive func(context.Context) error
-	// Outage is how long the VM may be out of reach before a command fails.
-	Outage time.Duration
-	Log    *slog.Logger
+	// Context is the lifetime of all commands. When it ends, they fail with its cause.
+	Context context.Context
+	// CheckVM is called when connecting again did not help. Its error ends the command.
+	CheckVM func(context.Context) error
+	// MaxOutage is how long the VM may be out of reach before a command fails.
+	MaxOutage time.Duration
+	Log       *slog.Logger
 }
 
 // Job is a command whose Dir is absolute.
@@ -39,8 +39,8 @@ type Job struct {
 	sandbox.Command
 	// Label names the job in the daemon's list of processes.
 	Label string
-	// Evict first ends every other job in the VM.
-	Evict bool
+	// KillOthers first ends every other job in the VM.
+	KillOthers bool
 }
 
 // Run returns how the job ended, under the contract of sandbox.Sandbox's Exec.
@@ -50,7 +50,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (sandbox.Result, error) {
 		return sandbox.Result{}, err
 	}
 	// The connections outlive ctx, because killing the command takes them.
-	work, abort := context.WithCancelCause(r.Life)
+	work, abort := context.WithCancelCause(r.Context)
 	s := newSession(r, job, abort)
 	detach := context.AfterFunc(ctx, func() { abort(context.Cause(ctx)) })
 	stream, err := s.open(work)
@@ -71,7 +71,7 @@ func (r *Runner) Run(ctx context.Context, job Job) (sandbox.Result, error) {
 	case <-ctx.Done():
 	}
 	stop()
-	go s.dismiss(work)
+	go s.quit(work)
 	select {
 	case <-s.exited:
 		return s.result, nil
@@ -84,12 +84,12 @@ func (r *Runner) Run(ctx context.Context, job Job) (sandbox.Result, error) {
 	return sandbox.Result{}, context.Cause(ctx)
 }
 
-// persist calls attempt until it succeeds, fails for good, or has made no
-// headway for the length of an outage.
-func (r *Runner) persist(ctx context.Context, attempt func() (headway bool, err error)) error {
+// retry calls attempt until it succeeds, fails for good, or has made no
+// progress for MaxOutage.
+func (r *Runner) retry(ctx context.Context, attempt func() (progress bool, err error)) error {
 	var since time.Time
 	for failures := 0; ; failures++ {
-		headway, err := attempt()
+		progress, err := attempt()
 		switch {
 		case err == nil:
 			return nil
@@ -97,9 +97,9 @@ func (r *Runner) persist(ctx context.Context, attempt func() (headway bool, err 
 			return context.Cause(ctx)
 		case !errors.Is(err, envd.ErrInterrupted):
 			return err
-		case headway || failures == 0:
+		case progress || failures == 0:
 			since, failures = time.Now(), 0
-		case time.Since(since) > r.Outage:
+		case time.Since(since) > r.MaxOutage:
 			return advice.Wrap(err, "the E2B sandbox is out of reach",
 				"Check your network. The sandbox pauses by itself and keeps the work, so `parallel-cc kill` can still collect it.")
 		}
@@ -107,7 +107,7 @@ func (r *Runner) persist(ctx context.Context, attempt func() (headway bool, err 
 		if failures == 0 {
 			continue
 		}
-		if err := r.Revive(ctx); err != nil {
+		if err := r.CheckVM(ctx); err != nil {
 			return err
 		}
 		if err := backoff.Sleep(ctx, backoff.Delay(failures-1)); err != nil {

@@ -60,7 +60,7 @@ func newSession(r *Runner, job Job, abort context.CancelCauseFunc) *session {
 	}
 }
 
-func nudge(c chan<- struct{}) {
+func wake(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
@@ -78,7 +78,7 @@ func (s *session) startScript(ctx context.Context, script string, args ...string
 // open starts a supervisor and waits for its greeting. One whose greeting is
 // lost never gets a command, and exits by itself.
 func (s *session) open(ctx context.Context) (stream *envd.Stream, err error) {
-	err = s.persist(ctx, func() (bool, error) {
+	err = s.retry(ctx, func() (bool, error) {
 		s.address = "parallel-cc-" + rand.Text()
 		stream, err = s.startScript(ctx, supervisorScript, strconv.Itoa(window), strconv.Itoa(maxPayload), strconv.Itoa(ackStep))
 		if err != nil {
@@ -106,10 +106,10 @@ func (s *session) open(ctx context.Context) (stream *envd.Stream, err error) {
 // receive handles the supervisor's frames up to the last, over as many streams
 // as it takes. Once active ends, output is dropped.
 func (s *session) receive(ctx, active context.Context, stream *envd.Stream) error {
-	err := s.persist(ctx, func() (headway bool, err error) {
+	err := s.retry(ctx, func() (progress bool, err error) {
 		if stream == nil {
-			// Not the daemon's own Connect: a dead stream that the VM still
-			// believes in would hold up every other reader of that process.
+			// Reconnect through relay.pl, not the daemon's Connect call. If the daemon has not
+			// noticed that the old stream is dead, it blocks every other reader of that process.
 			if stream, err = s.startScript(ctx, relayScript, strconv.FormatUint(s.handled.Load(), 10)); err != nil {
 				return false, err
 			}
@@ -118,10 +118,10 @@ func (s *session) receive(ctx, active context.Context, stream *envd.Stream) erro
 		began, before := time.Now(), s.handled.Load()
 		err = s.readFrames(active, stream)
 		if exit, ok := errors.AsType[*envd.ExitError](err); ok && exit.Code == 0 && active.Err() == nil {
-			// A late relay may have displaced this one. The next one finds out.
+			// A relay from an earlier attempt may have started late and replaced this one, so try again.
 			return false, fmt.Errorf("%w: %w", envd.ErrInterrupted, err)
 		}
-		// A quiet command's stream shows its worth by lasting.
+		// A stream that lasted counts as progress too, since a command may print nothing for long.
 		return s.handled.Load() > before || time.Since(began) > time.Second, err
 	})
 	if _, ended := errors.AsType[*envd.ExitError](err); ended {
@@ -144,7 +144,7 @@ func (s *session) readFrames(active context.Context, stream *envd.Stream) error 
 			}
 		case f.kind == kindCredit:
 			s.taken.Store(f.number)
-			nudge(s.credited)
+			wake(s.credited)
 		case f.kind == kindExit && f.number <= 255:
 			s.result = sandbox.Result{ExitCode: int(f.number), TimedOut: len(f.payload) > 0}
 			close(s.exited)
@@ -159,7 +159,7 @@ func (s *session) readFrames(active context.Context, stream *envd.Stream) error 
 		}
 		size := uint64(f.size())
 		if handled := s.handled.Add(size); handled/ackStep != (handled-size)/ackStep {
-			nudge(s.ackDue)
+			wake(s.ackDue)
 		}
 	}
 }
@@ -178,12 +178,12 @@ func (s *session) deliver(fd uint64, data []byte) {
 	}
 }
 
-// dismiss makes the supervisor kill whatever is left and exit. It goes on
+// quit makes the supervisor kill whatever is left and exit. It goes on
 // trying after Run has returned, so an outage cannot leave a command running.
-func (s *session) dismiss(work context.Context) {
+func (s *session) quit(work context.Context) {
 	err := envd.ErrInterrupted
-	for errors.Is(err, envd.ErrInterrupted) && s.Life.Err() == nil {
-		err = s.post(s.Life, frame{kind: kindQuit})
+	for errors.Is(err, envd.ErrInterrupted) && s.Context.Err() == nil {
+		err = s.sendWithRetry(s.Context, frame{kind: kindQuit})
 	}
 	_ = backoff.Sleep(work, quitGrace)
 	s.abort(err)
