@@ -52,7 +52,7 @@ func TestNoAdapterImportsAnotherOrTheApp(t *testing.T) {
 	imports(t, "../adapters", func(file, imported string) {
 		ours, ok := strings.CutPrefix(imported+"/", project)
 		own := "adapters/" + strings.Split(file, "/")[2] + "/"
-		if ok && !strings.HasPrefix(ours, "core/") && !strings.HasPrefix(ours, "adapters/internal/") && !strings.HasPrefix(ours, own) {
+		if ok && !strings.HasPrefix(ours, "core/") && !strings.HasPrefix(ours, "adapters/guestkit/") && !strings.HasPrefix(ours, own) {
 			t.Errorf("%s imports %s", file, imported)
 		}
 	})

@@ -11,7 +11,7 @@ services:
     pull_policy: never
     build:
       context: ..
-      dockerfile: docker/Dockerfile
+      dockerfile: adapters/docker/Dockerfile
     user: "1000:1000"
     network_mode: ${NETWORK:-none}
     volumes:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Really builds docker/Dockerfile, and runs the conformance suite in the result.
+# Really builds the official image, and runs the conformance suite in the result.
 # No image registry is needed: the two bases are made from Debian's packages and
 # this machine's Node and Go. Run it as root on Debian. It takes some minutes.
 set -euo pipefail

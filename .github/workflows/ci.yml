@@ -46,7 +46,7 @@ jobs:
         if: runner.os == 'macOS'
         env:
           CI: "false"
-        run: scripts/test core adapters/internal adapters/native app/internal app/runner app/cli
+        run: scripts/test core adapters/guestkit adapters/native app/internal app/runner app/cli
 
       - name: Core and the app, and the native provider's refusal
         if: runner.os == 'Windows'

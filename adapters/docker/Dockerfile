@@ -1,5 +1,5 @@
-# The official image of parallel-cc. `parallel-cc image build` builds it from a
-# copy inside the binary; from a checkout, the build context is the top folder.
+# The official image of parallel-cc. `parallel-cc image build` builds it from
+# inside the binary; from a checkout, the build context is the top folder.
 
 ARG BASE=node:24-slim
 ARG GO_BASE=golang:1.26
@@ -7,7 +7,7 @@ ARG GO_BASE=golang:1.26
 # The guest is the sandbox's first process wherever the CLI cannot be that itself.
 FROM ${GO_BASE} AS guest
 ARG GOPROXY
-COPY adapters/internal /src
+COPY adapters/guestkit /src
 WORKDIR /src
 # The guest imports nothing from core, which is not in the context.
 RUN core=github.com/parallel-cc/parallel-cc/core \

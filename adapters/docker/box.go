@@ -7,15 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // box is a sandbox as its holder sees it.
 type box struct {
-	*tether.Tether
+	*guestkit.Client
 	instance
 	info  sandbox.Info
 	swept <-chan struct{}
@@ -28,7 +28,7 @@ type box struct {
 
 func newBox(l *launch, swept <-chan struct{}) *box {
 	b := &box{
-		Tether: l.tether, instance: l.instance, swept: swept,
+		Client: l.client, instance: l.instance, swept: swept,
 		info: sandbox.Info{ID: l.shortID(), Workspace: l.layout.Workspace, Home: l.layout.Home},
 	}
 	// An engine that dies closes the stream. One that freezes would leave every call waiting.
@@ -42,13 +42,13 @@ func (b *box) Info() sandbox.Info { return b.info }
 func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
 	began := time.Now()
 	// The cgroup counts a kill before the process dies. The engine's events and flags come later, or never.
-	files := cgroupFiles(ctx, b.Tether)
+	files := cgroupFiles(ctx, b.Client)
 	var before cgroup.Events
 	if b.used.Swap(true) {
 		before = files.Events()
 	}
-	result, err := b.Tether.Exec(ctx, cmd)
-	if errors.Is(err, tether.ErrLost) {
+	result, err := b.Client.Exec(ctx, cmd)
+	if errors.Is(err, guestkit.ErrLost) {
 		return b.explainLoss(ctx, began, err)
 	}
 	return files.Explain(result, before), err

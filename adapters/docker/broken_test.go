@@ -3,7 +3,7 @@ package docker
 import (
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/suitetest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
@@ -20,8 +20,8 @@ func TestSuiteCatchesAFalseClaim(t *testing.T) {
 		t.Run(string(c.claim), func(t *testing.T) {
 			config := newRig(t).config
 			config.Network = c.network
-			broken := func(*testing.T) sandbox.Provider { return suitetest.Claiming{Provider: New(config), Claim: c.claim} }
-			suitetest.Fails(t, sandboxtest.Harness{New: broken}, c.check, c.complaint)
+			broken := func(*testing.T) sandbox.Provider { return guesttest.Claiming{Provider: New(config), Claim: c.claim} }
+			guesttest.Fails(t, sandboxtest.Harness{New: broken}, c.check, c.complaint)
 		})
 	}
 }

@@ -15,11 +15,11 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// dockerfile is a copy of docker/Dockerfile, which go:embed cannot reach.
+// dockerfile is kept here and not in docker/, because go:embed reaches nothing outside the module.
 //
 //go:embed Dockerfile
 var dockerfile string
@@ -111,13 +111,13 @@ func buildContext() (io.Reader, error) {
 		_, err := archive.Write(content)
 		return err
 	}
-	source := internal.GuestSource()
+	source := guestkit.Source()
 	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() || strings.HasSuffix(name, "_test.go") {
 			return err
 		}
-		content, err := source.ReadFile(name)
-		return errors.Join(err, add("adapters/internal/"+name, content))
+		content, err := fs.ReadFile(source, name)
+		return errors.Join(err, add("adapters/guestkit/"+name, content))
 	})
 	return &packed, errors.Join(err, add("Dockerfile", []byte(dockerfile)), archive.Close())
 }

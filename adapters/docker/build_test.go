@@ -13,10 +13,7 @@ import (
 	"github.com/matryer/is"
 )
 
-func TestEmbeddedDockerfileIsCurrent(t *testing.T) {
-	if dockerfile != readFile(t, "../../docker/Dockerfile") {
-		t.Error("copy docker/Dockerfile to adapters/docker/Dockerfile")
-	}
+func TestDockerfileHasTheGuestAndItsBases(t *testing.T) {
 	is := is.New(t)
 	is.True(strings.Contains(dockerfile, imageGuest))
 	is.NoErr(checkImageName(defaultArg("BASE")))
@@ -27,7 +24,7 @@ func TestEmbeddedDockerfileIsCurrent(t *testing.T) {
 func TestBuildContextHoldsTheWholeGuest(t *testing.T) {
 	t.Parallel()
 	is, dir := is.New(t), t.TempDir()
-	ignored := readFile(t, "../../docker/.dockerignore")
+	ignored := readFile(t, "Dockerfile.dockerignore")
 	files, err := buildContext()
 	is.NoErr(err)
 	archive := tar.NewReader(files)
@@ -48,7 +45,7 @@ func TestBuildContextHoldsTheWholeGuest(t *testing.T) {
 	const core = "github.com/parallel-cc/parallel-cc/core"
 	for _, args := range [][]string{{"mod", "edit", "-droprequire", core, "-dropreplace", core}, {"build", "-o", os.DevNull, "./cmd/guest"}} {
 		cmd := exec.Command("go", args...)
-		cmd.Dir, cmd.Env = filepath.Join(dir, "adapters/internal"), append(os.Environ(), "GOWORK=off", "GOOS=linux", "CGO_ENABLED=0")
+		cmd.Dir, cmd.Env = filepath.Join(dir, "adapters/guestkit"), append(os.Environ(), "GOWORK=off", "GOOS=linux", "CGO_ENABLED=0")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("go %v: %v\n%s", args, err, out)
 		}

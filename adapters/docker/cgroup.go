@@ -5,13 +5,13 @@ import (
 	"path"
 	"sync"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/capped"
 )
 
 // cgroupFiles reads the container's cgroup as it is seen from inside.
-func cgroupFiles(ctx context.Context, t *tether.Tether) cgroup.Files {
+func cgroupFiles(ctx context.Context, t *guestkit.Client) cgroup.Files {
 	read := func(file string) string {
 		text := capped.Head{Limit: 8 << 10}
 		if t.Download(ctx, file, &text) != nil {

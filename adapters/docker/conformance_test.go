@@ -3,7 +3,7 @@ package docker
 import (
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
 )
@@ -19,5 +19,5 @@ func TestConformance(t *testing.T) { newRig(t).conforms(t) }
 func TestAsOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	newRig(t)
-	testenv.RerunAsUser(t, "^Test(Conformance|Container|Files|Permission)")
+	guesttest.RerunAsUser(t, "^Test(Conformance|Container|Files|Permission)")
 }

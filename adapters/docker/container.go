@@ -14,8 +14,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client/pkg/versions"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -34,7 +33,7 @@ func (l *launch) furnish(ctx context.Context) error {
 	if l.view.binds.at(temp) {
 		temp = ownPath + temp
 	}
-	l.layout = tether.Layout{
+	l.layout = guestkit.Layout{
 		Workspace: l.view.workspace, Home: homePath, Env: []string{"TMPDIR=" + temp},
 		KeepEnv: true, SharedLoopback: l.config.Network == networkHost,
 	}
@@ -136,7 +135,7 @@ func (l *launch) containerConfig() *container.Config {
 	if l.whyNotGuest != "" {
 		program = imageGuest
 	}
-	config := l.baseConfig(program, guest.StreamArg)
+	config := l.baseConfig(program, guestkit.StreamArg)
 	config.User = fmt.Sprintf("%d:%d", l.user.uid, l.user.gid)
 	// With StdinOnce the engine closes the guest's input when the holder's connection ends.
 	config.OpenStdin, config.StdinOnce = true, true

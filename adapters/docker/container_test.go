@@ -11,7 +11,7 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -104,7 +104,7 @@ func TestRealClaudeCodeStarts(t *testing.T) {
 	t.Parallel()
 	is, r := is.New(t), newRig(t)
 	platform := map[string]string{"amd64": "x64", "arm64": "arm64"}[runtime.GOARCH]
-	claude, err := filepath.EvalSymlinks(testenv.Tool(t, "@anthropic-ai/claude-code-linux-"+platform+"/claude"))
+	claude, err := filepath.EvalSymlinks(guesttest.Tool(t, "@anthropic-ai/claude-code-linux-"+platform+"/claude"))
 	is.NoErr(err)
 	spec := newSpec(tempDir(t))
 	spec.Files.Readable = []string{claude}

@@ -13,8 +13,7 @@ import (
 	"github.com/moby/moby/api/types/image"
 	"github.com/moby/moby/client"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire/mux"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -33,9 +32,9 @@ type launch struct {
 	mountsLate bool
 
 	view   *view
-	layout tether.Layout
+	layout guestkit.Layout
 	stream *stream
-	tether *tether.Tether
+	client *guestkit.Client
 }
 
 // Create implements sandbox.Provider.
@@ -106,13 +105,13 @@ func (l *launch) start(ctx context.Context) error {
 		if err := l.run(ctx); err != nil {
 			return l.explain(err)
 		}
-		link, err := mux.Holder(l.stream)
+		link, err := guestkit.StreamLink(l.stream)
 		if err != nil {
 			return err
 		}
-		l.tether, err = tether.Connect(ctx, link, l.spec, l.layout)
-		if errors.Is(err, tether.ErrNoGuest) {
-			return advice.New("the container stopped as it started: "+cmp.Or(l.stream.lastWords(), "it gave no reason"),
+		l.client, err = guestkit.Connect(ctx, link, l.spec, l.layout)
+		if errors.Is(err, guestkit.ErrNoGuest) {
+			return advice.New("the container stopped as it started: "+cmp.Or(l.stream.exitMessage(), "it gave no reason"),
 				"Check that the image is for the engine's architecture, and that the memory limit is 32m or more.")
 		}
 		if err != nil {
@@ -122,7 +121,7 @@ func (l *launch) start(ctx context.Context) error {
 		if err := l.verifyLimits(ctx); err != nil {
 			return err
 		}
-		return l.view.verify(ctx, l.tether)
+		return l.view.verify(ctx, l.client)
 	})
 	if err != nil {
 		return err
@@ -187,8 +186,8 @@ func (l *launch) explain(err error) error {
 }
 
 func (l *launch) disconnect() {
-	if l.tether != nil {
-		_ = l.tether.Close()
+	if l.client != nil {
+		_ = l.client.Close()
 	}
 	if l.stream != nil {
 		_ = l.stream.Close()

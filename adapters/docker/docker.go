@@ -15,8 +15,7 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire/mux"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -96,15 +95,7 @@ func New(config Config) *Provider {
 
 // Guest serves as a container's guest if that is what args, the whole of
 // os.Args, ask for. main calls it before anything else.
-func Guest(args []string) (exit int, ok bool) {
-	if guest.Invoked(args, guest.MountInSandboxArg) {
-		return guest.MountInSandbox(), true
-	}
-	if !guest.Invoked(args, guest.StreamArg) {
-		return 0, false
-	}
-	return guest.Main(mux.Guest), true
-}
+func Guest(args []string) (exit int, ok bool) { return guestkit.RunGuest(args) }
 
 // Name implements sandbox.Provider.
 func (*Provider) Name() string { return Name }

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -21,7 +21,7 @@ const sharingHint = "Use an engine on this machine. If it runs in a virtual mach
 // verify looks from inside at each folder that was opened to the container. An
 // engine elsewhere refuses a path that it lacks, but mounts its own folder of
 // the same name without a word.
-func (v *view) verify(ctx context.Context, t *tether.Tether) error {
+func (v *view) verify(ctx context.Context, t *guestkit.Client) error {
 	for _, b := range v.binds {
 		if _, _, nested := v.binds.around(b.target); b.ours || !b.isDir || below(b.target, ownPath) || nested && v.nearest(b.source).Over != mounts.Hide {
 			continue
@@ -37,7 +37,7 @@ func (v *view) verify(ctx context.Context, t *tether.Tether) error {
 	return nil
 }
 
-func (v *view) looksTheSame(ctx context.Context, t *tether.Tether, b bind) (bool, error) {
+func (v *view) looksTheSame(ctx context.Context, t *guestkit.Client, b bind) (bool, error) {
 	names := v.witnesses(b.source)
 	for _, name := range names {
 		_, err := t.Modified(ctx, path.Join(b.target, name))

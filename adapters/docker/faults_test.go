@@ -19,7 +19,7 @@ import (
 	"github.com/matryer/is"
 	"github.com/moby/moby/api/types/system"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
@@ -202,7 +202,7 @@ func TestContainerKilledFromOutside(t *testing.T) {
 	reopened, err := New(r.config).Reopen(t.Context(), spec.Run)
 	is.NoErr(err)
 	err = execUntil(t, box, func() { _ = reopened.Destroy(t.Context()) })
-	is.True(errors.Is(err, tether.ErrLost))
+	is.True(errors.Is(err, guestkit.ErrLost))
 	_, err = box.Metrics(t.Context())
 	is.NoErr(err)
 }

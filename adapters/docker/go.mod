@@ -11,7 +11,7 @@ require (
 	github.com/matryer/is v1.4.1
 	github.com/moby/moby/api v1.57.0
 	github.com/moby/moby/client v0.6.3
-	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0
+	github.com/parallel-cc/parallel-cc/adapters/guestkit v0.0.0
 	github.com/parallel-cc/parallel-cc/core v0.0.0
 )
 
@@ -31,10 +31,11 @@ require (
 	go.opentelemetry.io/otel v1.35.0 // indirect
 	go.opentelemetry.io/otel/metric v1.35.0 // indirect
 	go.opentelemetry.io/otel/trace v1.35.0 // indirect
+	golang.org/x/net v0.64.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
 )
 
 replace (
-	github.com/parallel-cc/parallel-cc/adapters/internal => ../internal
+	github.com/parallel-cc/parallel-cc/adapters/guestkit => ../guestkit
 	github.com/parallel-cc/parallel-cc/core => ../../core
 )

@@ -9,8 +9,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -55,7 +54,7 @@ func (c Config) resources(demand policy.Limits, engine system.Info) (container.R
 		limits.NanoCPUs = int64(min(cpus, float64(engine.NCPU)) * 1e9)
 	}
 	if engine.PidsLimit {
-		limits.PidsLimit = new(int64(tether.ProcessLimit(demand)))
+		limits.PidsLimit = new(int64(guestkit.ProcessLimit(demand)))
 	}
 	return limits, nil
 }
@@ -71,18 +70,18 @@ func (l *launch) tmpfsBytes() int64 {
 }
 
 // guestLimits is what the guest must hold commands to, given the binds of HOME and TMPDIR.
-func (l *launch) guestLimits(scratch binds) wire.Limits {
-	var dirs []wire.TempDir
+func (l *launch) guestLimits(scratch binds) guestkit.Limits {
+	var dirs []guestkit.TempDir
 	for _, b := range scratch {
-		dirs = append(dirs, wire.TempDir{Path: wire.Text(b.target), InMemory: b.tmpfsBytes != 0})
+		dirs = append(dirs, guestkit.TempDir{Path: b.target, InMemory: b.tmpfsBytes != 0})
 	}
 	// Where the host's own is open to the sandbox, others fill it too.
 	if !l.view.binds.at("/dev/shm") && !l.view.binds.at("/dev") {
-		dirs = append(dirs, wire.TempDir{Path: wire.Text("/dev/shm"), InMemory: true})
+		dirs = append(dirs, guestkit.TempDir{Path: "/dev/shm", InMemory: true})
 	}
-	limits := tether.Limits(l.spec.Policy.Limits, tether.DefaultDiskTempBytes, dirs...)
+	limits := guestkit.NewLimits(l.spec.Policy.Limits, guestkit.DefaultDiskTempBytes, dirs...)
 	if l.resources.PidsLimit == nil {
-		limits.ProcessLimiter = wire.ByCounting
+		limits.ProcessLimiter = guestkit.ByCounting
 	}
 	return limits
 }
@@ -92,9 +91,9 @@ func (l *launch) guestLimits(scratch binds) wire.Limits {
 func (l *launch) verifyLimits(ctx context.Context) error {
 	want := l.spec.Policy.Limits
 	if want.Processes != 0 {
-		want.Processes = tether.ProcessLimit(want)
+		want.Processes = guestkit.ProcessLimit(want)
 	}
-	if err := cgroupFiles(ctx, l.tether).Check(want); err != nil {
+	if err := cgroupFiles(ctx, l.client).Check(want); err != nil {
 		return advice.Wrap(err, "this Docker engine accepts a limit that it does not enforce", cgroupHint)
 	}
 	return nil

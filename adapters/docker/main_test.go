@@ -17,7 +17,7 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -44,7 +44,7 @@ func newRig(t testing.TB) *rig {
 		testkit.Missing(t, "a Docker engine with the test image")
 	}
 	testkit.Require(t, "docker")
-	return &rig{t, Config{Host: host, Image: image, Home: t.TempDir(), StateDir: tempDir(t), Executable: testenv.Guest(t)}}
+	return &rig{t, Config{Host: host, Image: image, Home: t.TempDir(), StateDir: tempDir(t), Executable: guesttest.Guest(t)}}
 }
 
 // with returns the rig for a subtest, with a state folder of its own.

@@ -12,8 +12,7 @@ import (
 	"github.com/moby/moby/api/types/mount"
 	"github.com/moby/moby/client"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -58,7 +57,7 @@ func (l *launch) mountLate(ctx context.Context) error {
 }
 
 func (l *launch) runMounter(ctx context.Context) (err error) {
-	config := l.baseConfig(mountedGuest, guest.MountInSandboxArg)
+	config := l.baseConfig(mountedGuest, mounts.InSandboxArg)
 	config.User, config.NetworkDisabled = "0:0", true
 	config.AttachStdout, config.AttachStderr = true, true
 	id, err := l.createNamed(ctx, mounterName(l.spec.Run), config, l.mounterHostConfig())
@@ -83,8 +82,8 @@ func (l *launch) runMounter(ctx context.Context) (err error) {
 			return err
 		}
 		// The container removes itself, and its exit status with it.
-		if answer, _ := io.ReadAll(io.LimitReader(output, 64)); string(answer) != guest.Mounted {
-			return errors.New(cmp.Or(output.lastWords(), "the container that mounts stopped, and gave no reason"))
+		if answer, _ := io.ReadAll(io.LimitReader(output, 64)); string(answer) != mounts.Done {
+			return errors.New(cmp.Or(output.exitMessage(), "the container that mounts stopped, and gave no reason"))
 		}
 		return nil
 	})
@@ -101,7 +100,7 @@ func (l *launch) mounterHostConfig() *container.HostConfig {
 	}
 	config.Mounts = []mount.Mount{
 		{Type: mount.TypeBind, Source: l.config.Executable, Target: mountedGuest, ReadOnly: true},
-		{Type: mount.TypeBind, Source: l.folder.path("mounts"), Target: guest.MountList, ReadOnly: true},
+		{Type: mount.TypeBind, Source: l.folder.path("mounts"), Target: mounts.ListPath, ReadOnly: true},
 	}
 	return config
 }

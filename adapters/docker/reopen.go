@@ -9,7 +9,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -54,7 +54,7 @@ func (e *engine) inspect(ctx context.Context, id string) (container.InspectRespo
 
 // reopened is a sandbox as any other process sees it.
 type reopened struct {
-	tether.Absent
+	guestkit.Detached
 	instance
 	run sandbox.RunID
 }

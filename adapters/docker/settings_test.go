@@ -7,7 +7,7 @@ import (
 	"github.com/matryer/is"
 	"github.com/moby/moby/api/types/system"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -67,7 +67,7 @@ func TestRootlessEngineRunsAsItsRoot(t *testing.T) {
 }
 
 func TestGuestLeavesOtherCommandLinesAlone(t *testing.T) {
-	for _, args := range [][]string{{"cli"}, {"cli", "run", "--", guest.StreamArg}, {"cli", guest.SocketArg}} {
+	for _, args := range [][]string{{"cli"}, {"cli", "run", "--", guestkit.StreamArg}, {"cli", guestkit.SocketArg}} {
 		_, ok := Guest(args)
 		is.New(t).True(!ok)
 	}

@@ -43,8 +43,8 @@ func (s *stream) Close() error {
 	return s.stdout.Close()
 }
 
-// lastWords closes the stream, and returns the first line of the guest's standard error.
-func (s *stream) lastWords() string {
+// exitMessage closes the stream, and returns the first line of the guest's standard error.
+func (s *stream) exitMessage() string {
 	_ = s.Close()
 	<-s.done
 	line, _, _ := strings.Cut(strings.TrimSpace(s.stderr.String()), "\n")

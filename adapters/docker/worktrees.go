@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 )
 
 // readPointer returns the path in one of git's pointer files, or "". A sandbox

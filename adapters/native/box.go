@@ -9,17 +9,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // box is a sandbox as its holder sees it.
 type box struct {
-	*tether.Tether
+	*guestkit.Client
 	info     sandbox.Info
 	folder   folder
-	claim    io.Closer
+	lock     io.Closer
 	launcher *launcher
 	cgroup   sandboxCgroup
 	started  time.Time
@@ -33,8 +33,8 @@ func (b *box) Info() sandbox.Info { return b.info }
 func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, error) {
 	files := cgroup.Files(b.cgroup.read)
 	before := files.Events()
-	result, err := b.Tether.Exec(ctx, cmd)
-	if errors.Is(err, tether.ErrLost) && files.Events().MemoryKills > before.MemoryKills {
+	result, err := b.Client.Exec(ctx, cmd)
+	if errors.Is(err, guestkit.ErrLost) && files.Events().MemoryKills > before.MemoryKills {
 		// The kernel killed the guest too, as it must where temporary files hold the memory.
 		result, err = sandbox.Result{ExitCode: sandbox.SIGKILL.ExitCode()}, nil
 	}
@@ -42,7 +42,7 @@ func (b *box) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result, er
 }
 
 func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
-	metrics := usage(ctx, b.launcher.cmd.Process.Pid)
+	metrics := guestkit.Usage(ctx, b.launcher.cmd.Process.Pid)
 	metrics.Uptime, metrics.TempBytes = time.Since(b.started), b.TempBytes(ctx)
 	return metrics, nil
 }
@@ -51,12 +51,12 @@ func (b *box) Destroy(context.Context) error {
 	b.destroy.Do(func() {
 		_ = b.Close()
 		if b.Idle() {
-			b.launcher.dismiss()
+			b.launcher.endWithoutWaiting()
 		} else {
 			b.launcher.end(exitGrace)
 		}
 		<-b.Ended()
-		_ = b.claim.Close()
+		_ = b.lock.Close()
 		b.destroyErr = b.release()
 	})
 	return b.destroyErr

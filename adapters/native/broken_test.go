@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/suitetest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
 )
@@ -91,11 +91,11 @@ func TestSuiteCatchesAFault(t *testing.T) {
 			t.Parallel()
 			faulty := faultyConfig{config, c.fault}
 			h := sandboxtest.Harness{New: func(*testing.T) sandbox.Provider { return faulty.provider() }, HolderConfig: faulty}
-			suitetest.Fails(t, h, c.check, c.complaint)
+			guesttest.Fails(t, h, c.check, c.complaint)
 		})
 	}
 	t.Run("a claim without a check", func(t *testing.T) {
-		boastful := func(*testing.T) sandbox.Provider { return suitetest.Claiming{Provider: New(config), Claim: "magic"} }
-		suitetest.Fails(t, sandboxtest.Harness{New: boastful}, "probe", `claims "magic", which the suite has no check for`)
+		boastful := func(*testing.T) sandbox.Provider { return guesttest.Claiming{Provider: New(config), Claim: "magic"} }
+		guesttest.Fails(t, sandboxtest.Harness{New: boastful}, "probe", `claims "magic", which the suite has no check for`)
 	})
 }

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
@@ -30,7 +30,7 @@ func (p *Provider) bwrap(v view, m method) (*launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	argv := slices.Concat([]string{program}, m.bwrapArgs(), []string{"--"}, m.latePrefix(p.config.Executable), []string{p.config.Executable, guest.SocketArg})
+	argv := slices.Concat([]string{program}, m.bwrapArgs(), []string{"--"}, m.latePrefix(p.config.Executable), []string{p.config.Executable, guestkit.SocketArg})
 	if m.join != "" || m.lateList != "" {
 		argv = append([]string{"/bin/sh", "-c", m.join + `exec "$@" ` + m.lateRedirection(), "sh"}, argv...)
 	}
@@ -41,9 +41,9 @@ func (p *Provider) bwrap(v view, m method) (*launcher, error) {
 	return &launcher{cmd: cmd}, nil
 }
 
-// kernelSeal makes the kernel's settings read-only. Root needs no capability to
+// readOnlySysctls makes the kernel's settings read-only. Root needs no capability to
 // write them, and one such as core_pattern runs a program on the host.
-func kernelSeal() []string {
+func readOnlySysctls() []string {
 	if os.Geteuid() != 0 {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (m method) bwrapArgs() []string {
 		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try",
 		"--cap-drop", "ALL",
 		// As process 1 the guest cannot be stopped from inside, so it always sees
-		// the lifeline close, and its exit ends the namespace.
+		// the link close, and its exit ends the namespace.
 		"--as-pid-1",
 		"--ro-bind", "/", "/",
 	}
@@ -64,7 +64,7 @@ func (m method) bwrapArgs() []string {
 	for _, pin := range slices.Backward(m.plan.Pins) {
 		args = append(args, "--tmpfs", pin)
 	}
-	args = slices.Concat(args, m.lateOptions(), []string{"--dev", "/dev", "--proc", "/proc"}, m.sharedMemory(), kernelSeal())
+	args = slices.Concat(args, m.lateOptions(), []string{"--dev", "/dev", "--proc", "/proc"}, m.sharedMemory(), readOnlySysctls())
 	for _, mount := range m.plan.Mounts {
 		switch path := mount.Path; {
 		case mount.Access == mounts.Write:

@@ -18,7 +18,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -27,9 +27,9 @@ const cgroupPrefix = "parallel-cc-"
 // sandboxCgroup is the cgroup of one sandbox: one folder on cgroup v2, and one
 // for each controller on v1. The zero value stands for none.
 type sandboxCgroup struct {
-	name   string
-	sites  map[cgroup.Controller]site
-	limits policy.Limits
+	name    string
+	parents map[cgroup.Controller]cgroupParent
+	limits  policy.Limits
 	// watchdog removes the cgroup if the holder dies.
 	watchdog *exec.Cmd
 }
@@ -55,8 +55,8 @@ func (t cgroupTree) makeCgroup(limits policy.Limits, f folder) (sandboxCgroup, e
 	if len(controllers) == 0 {
 		return sandboxCgroup{}, nil
 	}
-	c := sandboxCgroup{name: cgroupPrefix + strings.ToLower(rand.Text()[:12]), sites: t.sites(controllers...), limits: limits}
-	if c.sites == nil {
+	c := sandboxCgroup{name: cgroupPrefix + strings.ToLower(rand.Text()[:12]), parents: t.parents(controllers...), limits: limits}
+	if c.parents == nil {
 		return sandboxCgroup{}, fmt.Errorf("this user can write no cgroup that has the controllers %v", controllers)
 	}
 	// The record and the watchdog come first, so that the cgroup is never without them.
@@ -81,12 +81,12 @@ func (t cgroupTree) makeCgroup(limits policy.Limits, f folder) (sandboxCgroup, e
 
 // path is where the cgroup has a file of a controller's.
 func (c sandboxCgroup) path(controller cgroup.Controller, name string) string {
-	return filepath.Join(c.sites[controller].dir, c.name, name)
+	return filepath.Join(c.parents[controller].dir, c.name, name)
 }
 
 func (c sandboxCgroup) dirs() []string {
 	var dirs []string
-	for controller := range c.sites {
+	for controller := range c.parents {
 		dirs = append(dirs, c.path(controller, ""))
 	}
 	slices.Sort(dirs)
@@ -104,7 +104,7 @@ func (c sandboxCgroup) settings(controller cgroup.Controller) []setting {
 	// The kernel's usual period, in microseconds.
 	const period = 100_000
 	memory, quota := strconv.FormatInt(c.limits.MemoryBytes, 10), strconv.Itoa(int(math.Floor(c.limits.CPUs*period+1e-6)))
-	switch v2 := c.sites[controller].v2; {
+	switch v2 := c.parents[controller].v2; {
 	case controller == cgroup.Pids:
 		return []setting{{file: "pids.max", value: strconv.Itoa(c.limits.Processes)}}
 	case controller == cgroup.CPU && v2:
@@ -125,7 +125,7 @@ func (c sandboxCgroup) settings(controller cgroup.Controller) []setting {
 }
 
 func (c sandboxCgroup) writeLimits() error {
-	for controller := range c.sites {
+	for controller := range c.parents {
 		for _, s := range c.settings(controller) {
 			file, err := os.OpenFile(c.path(controller, s.file), os.O_WRONLY, 0)
 			if s.optional && errors.Is(err, fs.ErrNotExist) {
@@ -145,7 +145,7 @@ func (c sandboxCgroup) writeLimits() error {
 
 // read is a cgroup.Files.
 func (c sandboxCgroup) read(controller cgroup.Controller, name string) string {
-	if _, has := c.sites[controller]; !has {
+	if _, has := c.parents[controller]; !has {
 		return ""
 	}
 	return readFile(c.path(controller, ""), name)
@@ -155,7 +155,7 @@ func (c sandboxCgroup) read(controller cgroup.Controller, name string) string {
 // cannot start a process in a v1 cgroup, and one moved later may have forked.
 func (c sandboxCgroup) joinScript() string {
 	lines := map[string]bool{}
-	for controller, at := range c.sites {
+	for controller, at := range c.parents {
 		// Moving one thread, which is all that a shell has, spares a wait for every CPU. Only v1 can.
 		file := "tasks"
 		if at.v2 {

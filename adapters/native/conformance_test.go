@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/testenv"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/sandboxtest"
 	"github.com/parallel-cc/parallel-cc/core/testkit"
@@ -19,11 +19,11 @@ func init() { sandboxtest.Hold(faultyConfig.provider) }
 func engines(t *testing.T) map[string]Config {
 	t.Helper()
 	testkit.Require(t, "bash", "curl", "node", "rg")
-	base := Config{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}, StateDir: t.TempDir(), Executable: testenv.Guest(t)}
+	base := Config{Home: t.TempDir(), Environ: []string{"PATH=" + os.Getenv("PATH")}, StateDir: t.TempDir(), Executable: guesttest.Guest(t)}
 	configs := map[string]Config{}
 	for name, pkg := range map[string]string{"srt": "@anthropic-ai/sandbox-runtime", "srt-next": "srt-next"} {
 		config := base
-		config.SrtPath = testenv.Tool(t, pkg+"/dist/cli.js")
+		config.SrtPath = guesttest.Tool(t, pkg+"/dist/cli.js")
 		configs[name] = config
 	}
 	if runtime.GOOS == "linux" {
@@ -41,4 +41,4 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func TestAsOrdinaryUser(t *testing.T) { testenv.RerunAsUser(t, "TestConformance|TestConfinement") }
+func TestAsOrdinaryUser(t *testing.T) { guesttest.RerunAsUser(t, "TestConformance|TestConfinement") }

@@ -9,10 +9,9 @@ import (
 	"os"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -35,7 +34,7 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 			_ = b.release()
 		}
 	}()
-	layout, v, err := p.furnish(b.folder, spec)
+	layout, v, err := p.prepareFolders(b.folder, spec)
 	if err != nil {
 		return nil, advice.Wrap(err, "cannot make the sandbox's folders", "Make room in the state folder, or set PARALLEL_CC_HOME to one that you can write.")
 	}
@@ -63,8 +62,8 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 	if err := b.cgroup.verify(); err != nil {
 		return nil, errors.Join(cannotLimit(err), b.Destroy(ctx))
 	}
-	if engine == Srt && p.hasNamespaces() && kernelSeal() != nil {
-		if err := checkSeal(ctx, b); err != nil {
+	if engine == Srt && p.hasNamespaces() && readOnlySysctls() != nil {
+		if err := checkReadOnlySysctls(ctx, b); err != nil {
 			return nil, errors.Join(err, b.Destroy(ctx))
 		}
 	}
@@ -74,7 +73,7 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 // launch is what every attempt to start a sandbox has in common.
 type launch struct {
 	spec   sandbox.Spec
-	layout tether.Layout
+	layout guestkit.Layout
 	view   view
 }
 
@@ -88,8 +87,9 @@ func (p *Provider) start(ctx context.Context, engine Engine, b *box, l launch) e
 	if err := m.leaveToGuest(b.folder); err != nil {
 		return err
 	}
-	// To ask bubblewrap costs less than a second start of srt, and more than most starts of its own should pay.
-	if engine == Srt && !p.takesSize(ctx, l.view.untrusted) {
+	// Asking whether bubblewrap has --size takes a process. That is cheaper than starting srt twice,
+	// so ask first under srt. bubblewrap alone is cheap to start again, so there ask only after a failure.
+	if engine == Srt && !p.hasSizeOption(ctx, l.view.untrusted) {
 		m.tmpfsBytes = 0
 	}
 	var lateFailure error
@@ -102,7 +102,7 @@ func (p *Provider) start(ctx context.Context, engine Engine, b *box, l launch) e
 		switch {
 		case !refused || errors.Is(err, errNoAnswer):
 			return err
-		case m.tmpfsBytes != 0 && !p.takesSize(ctx, l.view.untrusted):
+		case m.tmpfsBytes != 0 && !p.hasSizeOption(ctx, l.view.untrusted):
 			// The guest then measures what the kernel does not bound.
 			m.tmpfsBytes = 0
 		case m.lateList != "":
@@ -134,8 +134,8 @@ type startError struct{ detail string }
 
 func (e startError) Error() string { return e.detail }
 
-func (b *box) connect(ctx context.Context, spec sandbox.Spec, layout tether.Layout) error {
-	link, guestEnd, err := wire.SocketPair()
+func (b *box) connect(ctx context.Context, spec sandbox.Spec, layout guestkit.Layout) error {
+	link, guestEnd, err := guestkit.SocketLink()
 	if err != nil {
 		b.launcher.cleanUp()
 		return startError{err.Error()}
@@ -146,7 +146,7 @@ func (b *box) connect(ctx context.Context, spec sandbox.Spec, layout tether.Layo
 		_ = link.Close()
 		return startError{err.Error()}
 	}
-	if b.claim, err = b.folder.claim(b.launcher.group); err != nil {
+	if b.lock, err = b.folder.lock(b.launcher.group); err != nil {
 		_ = link.Close()
 		b.launcher.end(0)
 		return advice.Wrap(err, "cannot record the sandbox", "Make room in the state folder.")
@@ -154,16 +154,16 @@ func (b *box) connect(ctx context.Context, spec sandbox.Spec, layout tether.Layo
 
 	ctx, cancel := context.WithTimeoutCause(ctx, startTimeout, errNoAnswer)
 	defer cancel()
-	if b.Tether, err = tether.Connect(ctx, link, spec, layout); err == nil {
+	if b.Client, err = guestkit.Connect(ctx, link, spec, layout); err == nil {
 		return nil
 	}
-	defer b.folder.unclaim(b.claim)
-	if !errors.Is(err, tether.ErrNoGuest) {
+	defer b.folder.unlock(b.lock)
+	if !errors.Is(err, guestkit.ErrNoGuest) {
 		b.launcher.end(0)
 		return err
 	}
 	b.launcher.end(exitGrace)
-	return startError{b.launcher.lastWords()}
+	return startError{b.launcher.exitMessage()}
 }
 
 func (p *Provider) explain(engine Engine, err error) error {

@@ -43,9 +43,9 @@ func (f folder) cgroups() []string {
 	})
 }
 
-// claim records the engine's process group, under a lock that lasts until the
+// lock records the engine's process group, under a lock that lasts until the
 // result is closed or the holder dies.
-func (f folder) claim(group int) (io.Closer, error) {
+func (f folder) lock(group int) (io.Closer, error) {
 	file, err := os.OpenFile(f.groupFile(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
@@ -60,10 +60,10 @@ func (f folder) claim(group int) (io.Closer, error) {
 	return file, nil
 }
 
-// unclaim undoes claim for an engine that did not start, so that another can.
-func (f folder) unclaim(claim io.Closer) {
+// unlock undoes lock for an engine that did not start, so that another can.
+func (f folder) unlock(lock io.Closer) {
 	_ = os.Remove(f.groupFile())
-	_ = claim.Close()
+	_ = lock.Close()
 }
 
 // liveGroup returns the engine's process group while its holder lives. After

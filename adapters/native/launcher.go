@@ -13,7 +13,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/capped"
 )
 
-// exitGrace is how long an engine gets to exit by itself once its lifeline is cut.
+// exitGrace is how long an engine gets to exit by itself once the link to its guest is closed.
 const exitGrace = 3 * time.Second
 
 // launcher owns an engine's processes, which form one process group.
@@ -74,16 +74,16 @@ func (l *launcher) kill() {
 	_ = syscall.Kill(-l.group, syscall.SIGKILL)
 }
 
-// dismiss is end for an engine in which only the guest is left. The kernel takes
+// endWithoutWaiting is end for an engine in which only the guest is left. The kernel takes
 // a while to take namespaces down, and nothing depends on that.
-func (l *launcher) dismiss() {
+func (l *launcher) endWithoutWaiting() {
 	if len(l.cleanups) > 0 {
 		l.end(0)
 	}
 }
 
-// lastWords is what an engine that has ended had to say, on one line.
-func (l *launcher) lastWords() string {
+// exitMessage is the output of an engine that has ended, on one line, or else its exit status.
+func (l *launcher) exitMessage() string {
 	if words := strings.Fields(l.output.String()); len(words) > 0 {
 		return strings.Join(words, " ")
 	}

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -16,9 +16,9 @@ import (
 // run, on which build caches such as Go's depend.
 const privateHome = "/tmp/.home"
 
-// furnish makes the sandbox's own folders, and works out what it sees.
-func (p *Provider) furnish(f folder, spec sandbox.Spec) (layout tether.Layout, v view, err error) {
-	layout = tether.Layout{
+// prepareFolders makes the sandbox's own folders, and works out what it sees.
+func (p *Provider) prepareFolders(f folder, spec sandbox.Spec) (layout guestkit.Layout, v view, err error) {
+	layout = guestkit.Layout{
 		Workspace: spec.Files.Workspace, Home: privateHome, SharedLoopback: !p.hasNamespaces(),
 		// srt leaves root a full set in its inner namespace.
 		DropCapabilities: true,

@@ -6,10 +6,8 @@ import (
 	"os"
 	"slices"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/procfs"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -28,33 +26,33 @@ type limiters struct {
 }
 
 func hostLimiters() limiters {
-	return limiters{cgroups: hostCgroups(), rlimit: os.Geteuid() != 0 && procfs.KernelAtLeast(5, 14)}
+	return limiters{cgroups: hostCgroups(), rlimit: os.Geteuid() != 0 && kernelAtLeast(5, 14)}
 }
 
 func (l limiters) capabilities() policy.Capabilities {
 	capabilities := policy.Capabilities{policy.CapTempLimit}
-	if l.rlimit || l.cgroups.sites(cgroup.Pids) != nil {
+	if l.rlimit || l.cgroups.parents(cgroup.Pids) != nil {
 		capabilities = append(capabilities, policy.CapProcessLimit)
 	}
-	if l.cgroups.sites(cgroup.Memory, cgroup.CPU) != nil {
+	if l.cgroups.parents(cgroup.Memory, cgroup.CPU) != nil {
 		capabilities = append(capabilities, policy.CapLimits)
 	}
 	return capabilities
 }
 
 // prepare makes the cgroup that a sandbox needs, if any, and says what will limit its processes.
-func (l limiters) prepare(demand policy.Limits, f folder) (sandboxCgroup, wire.Limiter, error) {
-	limits, limiter := demand, wire.ByRlimit
+func (l limiters) prepare(demand policy.Limits, f folder) (sandboxCgroup, guestkit.Limiter, error) {
+	limits, limiter := demand, guestkit.ByRlimit
 	limits.Processes = 0
 	if !l.rlimit {
 		withProcesses := demand
-		withProcesses.Processes = tether.ProcessLimit(demand)
+		withProcesses.Processes = guestkit.ProcessLimit(demand)
 		c, err := l.cgroups.makeCgroup(withProcesses, f)
 		if err == nil || demand.Processes != 0 {
-			return c, wire.ByCgroup, cannotLimit(err)
+			return c, guestkit.ByCgroup, cannotLimit(err)
 		}
-		// The default is no demand, so the run goes on with the next best.
-		limiter = wire.ByCounting
+		// The user did not ask for this limit, so have the guest count processes rather than fail the run.
+		limiter = guestkit.ByCounting
 	}
 	c, err := l.cgroups.makeCgroup(limits, f)
 	return c, limiter, cannotLimit(err)
@@ -68,18 +66,18 @@ func cannotLimit(err error) error {
 }
 
 // guestLimits describes the places for temporary files in a sandbox whose TMPDIR is temp.
-func guestLimits(demand policy.Limits, temp string, granted []string) wire.Limits {
-	dirs := []wire.TempDir{{Path: wire.Text(temp), InMemory: temp == "/tmp"}}
+func guestLimits(demand policy.Limits, temp string, granted []string) guestkit.Limits {
+	dirs := []guestkit.TempDir{{Path: temp, InMemory: temp == "/tmp"}}
 	// /dev is a tmpfs too, whose size bubblewrap cannot set.
 	for _, dir := range []string{"/dev/shm", "/dev"} {
 		// Where the host's own is open to the sandbox, others fill it too.
 		if !slices.ContainsFunc(granted, func(grant string) bool { return policy.Within(dir, grant) }) {
-			dirs = append(dirs, wire.TempDir{Path: wire.Text(dir), InMemory: true})
+			dirs = append(dirs, guestkit.TempDir{Path: dir, InMemory: true})
 		}
 	}
-	size := procfs.TotalMemory() / 4
+	size := totalMemory() / 4
 	if size == 0 {
-		size = tether.DefaultDiskTempBytes
+		size = guestkit.DefaultDiskTempBytes
 	}
-	return tether.Limits(demand, size, dirs...)
+	return guestkit.NewLimits(demand, size, dirs...)
 }

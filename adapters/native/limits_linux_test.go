@@ -11,9 +11,8 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/cgroup"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/procfs"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/suitetest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -74,7 +73,7 @@ func TestSuiteCatchesADroppedLimit(t *testing.T) {
 		"process limit": "100 processes with a limit of 30",
 		"tmp limit":     "24 MiB in /dev/shm with a limit of 8",
 	} {
-		t.Run(check, func(t *testing.T) { suitetest.Fails(t, h, check, complaint) })
+		t.Run(check, func(t *testing.T) { guesttest.Fails(t, h, check, complaint) })
 	}
 }
 
@@ -84,7 +83,7 @@ func TestConfinementByDefaultLimits(t *testing.T) {
 			is, p := is.New(t), New(config)
 			b := create(t, p, limitedSpec(t, policy.Limits{}))
 			is.Equal(sh(t, b, `cat /proc/self/oom_score_adj`), "1000\n")
-			quarter := fmt.Sprintln((procfs.TotalMemory()/4 + 4095) / 4096)
+			quarter := fmt.Sprintln((totalMemory()/4 + 4095) / 4096)
 			is.Equal(sh(t, b, `stat -fc %b /tmp ~ /dev/shm`), strings.Repeat(quarter, 3))
 			if p.limiters().rlimit {
 				is.Equal(sh(t, b, `bash -c 'ulimit -Hu'`), "4096\n")
@@ -186,8 +185,8 @@ func TestWhereACgroupV2Goes(t *testing.T) {
 		write(dir, "cpu.max", "max 100000")
 	}
 	tree := cgroupTree{root: root, own: "0::/user/app/term\n"}
-	is.Equal(tree.sites(cgroup.Memory)[cgroup.Memory], site{filepath.Join(root, "user/app"), true})
-	both := sandboxCgroup{name: "box", sites: tree.sites(cgroup.Memory, cgroup.CPU), limits: policy.Limits{MemoryBytes: 4096, CPUs: 0.29}}
+	is.Equal(tree.parents(cgroup.Memory)[cgroup.Memory], cgroupParent{filepath.Join(root, "user/app"), true})
+	both := sandboxCgroup{name: "box", parents: tree.parents(cgroup.Memory, cgroup.CPU), limits: policy.Limits{MemoryBytes: 4096, CPUs: 0.29}}
 	is.Equal(both.dirs(), []string{filepath.Join(root, "user/box")})
 	is.Equal(both.joinScript(), "echo 0 >"+quote(filepath.Join(root, "user/box/cgroup.procs"))+" || exit\n")
 	write("user/box", "memory.max", "")
@@ -197,6 +196,6 @@ func TestWhereACgroupV2Goes(t *testing.T) {
 
 	// The sandbox must not escape a limit that is set on parallel-cc.
 	write("user/app", "memory.max", "1000000")
-	is.True(tree.sites(cgroup.Memory) != nil && tree.sites(cgroup.Memory, cgroup.CPU) == nil)
-	is.True(cgroupTree{root: root, own: "0::/\n"}.sites(cgroup.Pids) == nil)
+	is.True(tree.parents(cgroup.Memory) != nil && tree.parents(cgroup.Memory, cgroup.CPU) == nil)
+	is.True(cgroupTree{root: root, own: "0::/\n"}.parents(cgroup.Pids) == nil)
 }

@@ -10,8 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -66,7 +65,7 @@ func (m method) latePrefix(executable string) []string {
 	if m.lateList == "" {
 		return nil
 	}
-	return []string{executable, guest.MountThenExecArg}
+	return []string{executable, mounts.ThenExecArg}
 }
 
 // lateRedirection is shell code that gives the list to the guest program.
@@ -102,8 +101,8 @@ func (m method) checkLength(lateFailure error) error {
 	return advice.New(what, mounts.TooManyHint)
 }
 
-// takesSize reports whether bubblewrap has --size. It came with 0.7, and a setuid one refuses it.
-func (p *Provider) takesSize(ctx context.Context, untrusted []string) bool {
+// hasSizeOption reports whether bubblewrap has --size. It came with 0.7, and a setuid one refuses it.
+func (p *Provider) hasSizeOption(ctx context.Context, untrusted []string) bool {
 	program, err := p.findBwrap(untrusted)
 	if err != nil {
 		return false

@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"sync"
 
-	_ "github.com/parallel-cc/parallel-cc/adapters/internal/guest/early" // see Config.Executable
+	_ "github.com/parallel-cc/parallel-cc/adapters/guestkit/guestinit" // see Config.Executable
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )

@@ -17,7 +17,7 @@ import (
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/mounts"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -140,11 +140,6 @@ func TestViolationsAreLogged(t *testing.T) {
 	is.True(strings.Contains(<-lines, "will not be logged"))
 }
 
-func TestParsePS(t *testing.T) {
-	all := parsePS("  10     1   2048   1:02.50\nnot a process\n")
-	is.New(t).True(len(all) == 1 && all[0].PID == 10 && all[0].MemoryBytes == 2<<20 && all[0].CPUTime == 62500*time.Millisecond)
-}
-
 func TestTheViewHidesSharedFoldersButNotPATH(t *testing.T) {
 	is := is.New(t)
 	root := realPaths(t.TempDir())[0]
@@ -162,7 +157,7 @@ func TestTheViewHidesSharedFoldersButNotPATH(t *testing.T) {
 func TestHomeIsOnDiskOnlyWhereTmpIsShared(t *testing.T) {
 	is := is.New(t)
 	p := withPrograms(t, Bwrap, nil)
-	layout, v, err := p.furnish(p.folder("run"), sandbox.Spec{Files: sandbox.Files{Writable: []string{"/tmp"}}})
+	layout, v, err := p.prepareFolders(p.folder("run"), sandbox.Spec{Files: sandbox.Files{Writable: []string{"/tmp"}}})
 	is.NoErr(err)
 	is.True(layout.Home != privateHome && policy.Within(layout.Home, v.files.Writable[1]))
 }

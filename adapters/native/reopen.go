@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/tether"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -22,7 +22,7 @@ func (p *Provider) Reopen(_ context.Context, run sandbox.RunID) (sandbox.Sandbox
 
 // reopened is a sandbox as any other process sees it.
 type reopened struct {
-	tether.Absent
+	guestkit.Detached
 	folder folder
 }
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/parallel-cc/parallel-cc/adapters/internal/guest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -93,7 +93,7 @@ func (p *Provider) srt(v view, m method, spec sandbox.Spec) (*launcher, error) {
 	}
 
 	// The run's ID marks this sandbox's lines in the system log.
-	script := fmt.Sprintf(": %s; exec %s %s", spec.Run, quote(p.config.Executable), guest.SocketArg)
+	script := fmt.Sprintf(": %s; exec %s %s", spec.Run, quote(p.config.Executable), guestkit.SocketArg)
 	l.cmd = exec.Command(program, "--settings", settingsFile, "-c", script)
 	l.cmd.Dir = dir
 	l.cmd.Env = []string{
@@ -132,7 +132,7 @@ func (p *Provider) wrapBwrap(v view, m method, f folder) (string, error) {
 	if err != nil {
 		return "", p.notInstalled("bash")
 	}
-	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts"}, m.sharedMemory(), kernelSeal(), m.lateOptions())
+	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts"}, m.sharedMemory(), readOnlySysctls(), m.lateOptions())
 	if m.lateList != "" {
 		// bubblewrap's own first process would keep the capabilities, and a view without the late mounts.
 		added = append(added, "--as-pid-1")
@@ -161,8 +161,8 @@ exec %[4]s "$@"
 	return path, nil
 }
 
-// checkSeal refuses an srt that has ignored the wrapper, as it does any setting that it does not know.
-func checkSeal(ctx context.Context, box sandbox.Sandbox) error {
+// checkReadOnlySysctls refuses an srt that has ignored the wrapper, as it does any setting that it does not know.
+func checkReadOnlySysctls(ctx context.Context, box sandbox.Sandbox) error {
 	result, err := box.Exec(ctx, sandbox.Command{Argv: []string{"/bin/sh", "-c", "test ! -w /proc/sys/kernel/core_pattern"}})
 	if err == nil && result.ExitCode != 0 {
 		err = advice.New("this srt would let root change the kernel's settings", "Install srt 0.0.78 or later, or use --engine bwrap.")
@@ -172,7 +172,7 @@ func checkSeal(ctx context.Context, box sandbox.Sandbox) error {
 
 // startWatchdog starts the leader of srt's process group. Should the holder
 // die, it ends the group and removes its folder: under srt the guest is not process 1,
-// so a command could stop it from seeing the lifeline close.
+// so a command could stop it from seeing the link close.
 func (l *launcher) startWatchdog() error {
 	watchdog := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; sleep 1; rm -rf -- "$1"; kill -KILL 0`, "watchdog", l.temp)
 	watchdog.Dir, watchdog.Env = "/", []string{"PATH=/usr/bin:/bin"}

@@ -52,7 +52,7 @@ require (
 	github.com/moby/moby/client v0.6.3 // indirect
 	github.com/opencontainers/go-digest v1.0.0 // indirect
 	github.com/opencontainers/image-spec v1.1.1 // indirect
-	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0 // indirect
+	github.com/parallel-cc/parallel-cc/adapters/guestkit v0.0.0 // indirect
 	github.com/parallel-cc/parallel-cc/app/internal v0.0.0
 	github.com/parallel-cc/parallel-cc/app/runner v0.0.0
 	github.com/russross/blackfriday/v2 v2.1.0 // indirect
@@ -71,7 +71,7 @@ require (
 replace (
 	github.com/parallel-cc/parallel-cc/adapters/docker => ../../adapters/docker
 	github.com/parallel-cc/parallel-cc/adapters/e2b => ../../adapters/e2b
-	github.com/parallel-cc/parallel-cc/adapters/internal => ../../adapters/internal
+	github.com/parallel-cc/parallel-cc/adapters/guestkit => ../../adapters/guestkit
 	github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
 	github.com/parallel-cc/parallel-cc/core => ../../core
 )

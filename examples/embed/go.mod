@@ -12,6 +12,7 @@ require (
 	github.com/creack/pty v1.1.24 // indirect
 	github.com/docker/go-units v0.5.0 // indirect
 	github.com/gofrs/flock v0.13.2 // indirect
+	github.com/hashicorp/yamux v0.1.2 // indirect
 	github.com/rivo/uniseg v0.4.7 // indirect
 	golang.org/x/net v0.64.0 // indirect
 	golang.org/x/sys v0.50.0 // indirect
@@ -19,13 +20,13 @@ require (
 )
 
 require (
-	github.com/parallel-cc/parallel-cc/adapters/internal v0.0.0 // indirect
+	github.com/parallel-cc/parallel-cc/adapters/guestkit v0.0.0 // indirect
 	github.com/parallel-cc/parallel-cc/app/internal v0.0.0 // indirect
 	github.com/parallel-cc/parallel-cc/app/runner v0.0.0
 )
 
 replace (
-	github.com/parallel-cc/parallel-cc/adapters/internal => ../../adapters/internal
+	github.com/parallel-cc/parallel-cc/adapters/guestkit => ../../adapters/guestkit
 	github.com/parallel-cc/parallel-cc/adapters/native => ../../adapters/native
 	github.com/parallel-cc/parallel-cc/core => ../../core
 )

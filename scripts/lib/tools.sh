@@ -16,6 +16,9 @@ _npm_packages=(
 tools_up() {
 	local wanted=" $* "
 	need gcc:gcc git:git
+	if [[ $wanted =~ guestkit ]] && [ "$(uname)" = Linux ]; then
+		need bwrap:bubblewrap
+	fi
 	[[ $wanted =~ (native|docker|e2b|runner|cli) ]] || return 0
 
 	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs

@@ -1,0 +1,178 @@
+package guestkit
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"net"
+	"path"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/internal/wire"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/policy"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// Layout describes the inside of a sandbox.
+type Layout struct {
+	// Workspace, Home and Cache are absolute paths inside. Home is made if need
+	// be. Cache is where Spec.Cache.Dir appears, and is empty without one.
+	Workspace, Home, Cache string
+	// Env is what every command gets, besides HOME and the proxy variables.
+	Env []string
+	// KeepEnv passes the guest's own environment on, as an image's must be.
+	KeepEnv bool
+	// DropCapabilities starts commands with none, whatever the engine leaves to root.
+	DropCapabilities bool
+	// SharedLoopback means that the sandbox's loopback is the host's. Ports
+	// then need no forwarding, and the proxy needs a token.
+	SharedLoopback bool
+	Limits         Limits
+}
+
+// ErrNoGuest means that the link ended before the guest answered. Only the
+// provider can tell why.
+var ErrNoGuest = errors.New("the guest did not start")
+
+// Client is the holder's end of a guest that is ready. Embedded in a provider's
+// sandbox, it supplies Exec, Upload, Download and Status.
+type Client struct {
+	link      wire.Link
+	workspace string
+	env       []string
+	published []net.Listener
+	lastExec  atomic.Uint32
+	// exits counts the commands whose end the guest has reported.
+	exits atomic.Uint32
+	ended chan struct{}
+}
+
+// Connect sets the guest up and starts serving its connections. It takes over
+// link, and closes it on failure.
+func Connect(ctx context.Context, link Link, spec sandbox.Spec, layout Layout) (*Client, error) {
+	c := &Client{link: link.link, workspace: layout.Workspace, ended: make(chan struct{})}
+	var token string
+	var hostPorts, publish []policy.Port
+	if layout.SharedLoopback {
+		token = rand.Text()
+	} else {
+		hostPorts, publish = spec.Policy.Network.OpenHostPorts(), spec.Policy.Network.Publish
+	}
+	go c.serveGuest(spec.Gateway, token, hostPorts)
+
+	ready, err := c.handshake(ctx, setupFor(spec, layout, hostPorts))
+	if err == nil {
+		err = c.publish(publish)
+	}
+	if err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	c.env = slices.Concat(layout.Env, []string{"HOME=" + layout.Home}, proxyEnv(spec.Policy, layout, ready.ProxyPort, token))
+	return c, nil
+}
+
+func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Setup {
+	setup := wire.Setup{
+		Version:          wire.Version,
+		KeepEnv:          layout.KeepEnv,
+		DropCapabilities: layout.DropCapabilities,
+		AllowUnixSockets: spec.Policy.Filesystem.AllowUnixSockets,
+		Limits:           layout.Limits.encode(),
+		Files:            []wire.SetupFile{{Path: wire.Text(nodePreloadPath(layout)), Content: wire.Text(nodePreload)}},
+	}
+	for _, port := range hostPorts {
+		setup.HostPorts = append(setup.HostPorts, uint16(port))
+	}
+	if layout.Cache != "" {
+		for _, folder := range spec.Cache.Folders {
+			setup.Links = append(setup.Links, wire.Symlink{
+				Path:   wire.Text(path.Join(layout.Home, folder)),
+				Target: wire.Text(path.Join(layout.Cache, folder)),
+			})
+		}
+	}
+	return setup
+}
+
+func (c *Client) handshake(ctx context.Context, setup wire.Setup) (wire.Ready, error) {
+	defer context.AfterFunc(ctx, func() { _ = c.link.Close() })()
+	var ready wire.Ready
+	stream, err := c.link.Open(wire.Header{Kind: wire.KindSetup})
+	if err == nil {
+		defer stream.Close()
+		// The link's end must end this wait: a launcher may hold the guest's end of the stream.
+		go func() {
+			<-c.ended
+			_ = stream.Close()
+		}()
+		if err = wire.Send(stream, setup); err == nil {
+			ready, err = wire.Receive[wire.Ready](stream)
+		}
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ready, context.Cause(ctx)
+	case err != nil:
+		return ready, ErrNoGuest
+	case ready.Version != wire.Version:
+		return ready, advice.New("the guest in the sandbox is from another version of parallel-cc", "Build the image again with `parallel-cc image build`.")
+	case ready.Error != "":
+		return ready, advice.New("the sandbox could not be set up: "+ready.Error, setupHint(ready.Error))
+	}
+	return ready, nil
+}
+
+func setupHint(failure string) string {
+	if strings.Contains(failure, "cannot open port") {
+		return "Use another port. On native, those below 1024 need a privilege that the sandbox lacks, and srt keeps 1080 and 3128."
+	}
+	return "Check the free space under the state folder, and run `parallel-cc doctor`."
+}
+
+// Ended is closed when the link has ended, from either side.
+func (c *Client) Ended() <-chan struct{} { return c.ended }
+
+// Status implements sandbox.Sandbox.
+func (c *Client) Status(context.Context) (sandbox.State, error) {
+	select {
+	case <-c.ended:
+		return sandbox.Stopped, nil
+	default:
+		return sandbox.Running, nil
+	}
+}
+
+// Idle reports whether the guest has seen every command end, with all that it started.
+func (c *Client) Idle() bool { return c.exits.Load() == c.lastExec.Load() }
+
+// Close closes the link, upon which the guest ends everything and exits.
+// A second call does nothing.
+func (c *Client) Close() error {
+	for _, listener := range c.published {
+		_ = listener.Close()
+	}
+	_ = c.link.Close()
+	return nil
+}
+
+// ErrLost is the cause of any call that failed because the link ended.
+var ErrLost = errors.New("the sandbox stopped unexpectedly")
+
+// lost explains a failure of the link.
+func lost(ctx context.Context, doing string) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return advice.Wrap(ErrLost, "could not "+doing, "What was written so far is kept. Run `parallel-cc doctor`, then try again.")
+}
+
+func (c *Client) inside(name string) wire.Text {
+	if !path.IsAbs(name) {
+		name = path.Join(c.workspace, name)
+	}
+	return wire.Text(name)
+}

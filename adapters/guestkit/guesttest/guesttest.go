@@ -1,0 +1,53 @@
+// Package guesttest helps to test an adapter that uses the guest: it builds the guest,
+// tries many path rules at once, and shows that the conformance suite can fail the adapter.
+package guesttest
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/parallel-cc/parallel-cc/core/testkit"
+)
+
+// guestVariable hands a built guest to a rerun, whose user cannot build one.
+const guestVariable = "PARALLEL_CC_TEST_GUEST"
+
+// Tool returns the path of a file among the npm packages that scripts/test installs.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(os.Getenv("PARALLEL_CC_TEST_TOOLS"), "node_modules", name)
+	if _, err := os.Stat(path); err != nil {
+		testkit.Missing(t, name)
+	}
+	return path
+}
+
+// Guest builds a static guest, which any user can run, and returns its path.
+func Guest(t testing.TB) string {
+	t.Helper()
+	if path := os.Getenv(guestVariable); path != "" {
+		return path
+	}
+	path := filepath.Join(publicDir(t), "guest")
+	build := exec.Command("go", "build", "-o", path, "github.com/parallel-cc/parallel-cc/adapters/guestkit/cmd/guest")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the guest: %v\n%s", err, out)
+	}
+	return path
+}
+
+func publicDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "pcc-test-")
+	if err == nil {
+		t.Cleanup(func() { _ = os.RemoveAll(dir) })
+		err = os.Chmod(dir, 0o755)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}

@@ -1,0 +1,84 @@
+package guest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/internal/wire"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
+	"github.com/parallel-cc/parallel-cc/core/sandbox"
+)
+
+// These tests mount in a user namespace with no engine around it. The providers' tests do so inside real sandboxes.
+
+func TestMain(m *testing.M) {
+	if len(os.Args) < 3 || os.Args[1] != wire.MountThenExecArg {
+		m.Run()
+		return
+	}
+	// With no program to become, this one stays, and shows what one would have found.
+	code := MountThenExec([]string{"/no/such/program"})
+	look := exec.Command("sh", "-c", os.Args[3])
+	look.Dir, look.Stdout = os.Args[2], os.Stdout
+	if err := look.Run(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(code)
+}
+
+// mountAndLook makes the mounts for files, after change has run, and then runs script in the workspace.
+func mountAndLook(t *testing.T, files sandbox.Files, change func(), script string) (stdout, stderr string) {
+	t.Helper()
+	is := is.New(t)
+	_, late := mounts.New(files, mounts.Read).Split(1)
+	list, err := late.Encode(func(path string) []string { return []string{path} }, os.DevNull)
+	listFile := filepath.Join(t.TempDir(), "mounts")
+	is.NoErr(errors.Join(err, os.WriteFile(listFile, list, 0o600)))
+	file, err := os.Open(listFile)
+	is.NoErr(err)
+	defer file.Close()
+	change()
+
+	var out, complaint bytes.Buffer
+	cmd := exec.Command(os.Args[0], wire.MountThenExecArg, files.Workspace, script)
+	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = &out, &complaint, []*os.File{file}
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if err := cmd.Start(); err != nil {
+		t.Skip("this program may not make a user namespace:", err)
+	}
+	_ = cmd.Wait()
+	if strings.HasPrefix(complaint.String(), "unshare") {
+		t.Skip("this program has no capabilities in a user namespace:", &complaint)
+	}
+	is.Equal(cmd.ProcessState.ExitCode(), 1)
+	return out.String(), complaint.String()
+}
+
+func TestTheMountsHoldAndCannotBeUndone(t *testing.T) {
+	is := is.New(t)
+	stdout, stderr := mountAndLook(t, guesttest.ManyRules(t, 4), func() {}, "umount 0/key 2>/dev/null; "+guesttest.TryManyRules)
+	is.True(strings.HasPrefix(stderr, "cannot start /no/such/program"))
+	is.Equal(stdout, guesttest.AllRefused)
+}
+
+func TestAMountThatFailsIsNamed(t *testing.T) {
+	for name, complaint := range map[string]string{"1/key": "cannot hide", "1/config": "cannot protect", "1/deep": "cannot pin"} {
+		is, files := is.New(t), guesttest.ManyRules(t, 2)
+		_, stderr := mountAndLook(t, files, func() { is.NoErr(os.RemoveAll(filepath.Join(files.Workspace, name))) }, "true")
+		is.True(strings.Contains(stderr, complaint) && strings.Contains(stderr, name))
+	}
+}

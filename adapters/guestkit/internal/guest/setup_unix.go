@@ -1,0 +1,73 @@
+//go:build unix
+
+package guest
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/internal/wire"
+)
+
+// setUp answers the holder's first stream.
+func (g *guest) setUp() error {
+	_, stream, err := g.link.Accept()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	setup, err := wire.Receive[wire.Setup](stream)
+	if err != nil {
+		return err
+	}
+	ready := wire.Ready{Version: wire.Version}
+	if ready.ProxyPort, err = g.apply(setup); err != nil {
+		ready.Error = err.Error()
+	}
+	return errors.Join(err, wire.Send(stream, ready))
+}
+
+func (g *guest) apply(setup wire.Setup) (proxyPort uint16, err error) {
+	if setup.Version != wire.Version {
+		return 0, fmt.Errorf("the guest speaks version %d, not %d", wire.Version, setup.Version)
+	}
+	if setup.KeepEnv {
+		g.baseEnv = os.Environ()
+	}
+	g.children.dropsCapabilities = setup.DropCapabilities
+	g.children.oomScore = setUpOOMScore()
+	// Installing the filter waits on the kernel, so the rest goes on meanwhile.
+	confined := make(chan error, 1)
+	go func() { confined <- confine(setup.AllowUnixSockets) }()
+	proxyPort, err = g.listen(setup.HostPorts)
+	var limitsErr error
+	g.limits, limitsErr = newLimits(setup.Limits)
+	return proxyPort, errors.Join(err, limitsErr, createFiles(setup), <-confined)
+}
+
+func createFiles(setup wire.Setup) error {
+	for _, link := range setup.Links {
+		path, target := string(link.Path), string(link.Target)
+		// An earlier sandbox may have left anything there. A plain folder in
+		// HOME then does as well, only colder.
+		if os.MkdirAll(target, 0o700) != nil {
+			continue
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.Symlink(target, path); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	for _, seed := range setup.Files {
+		path := string(seed.Path)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, seed.Content, 0o644)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
