@@ -1,34 +1,31 @@
 package docker
 
 import (
-	"archive/tar"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 
-	cerrdefs "github.com/containerd/errdefs"
 	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/accounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// knownAccounts is what the state folder remembers of the image that last had a name.
-type knownAccounts struct {
+// cachedAccounts is the cache file for one image name. ImageID shows when the name has moved to another image.
+type cachedAccounts struct {
 	ImageID  string
-	Accounts accounts
+	Accounts accounts.Files
 }
 
 // imageAccounts returns the image's own users and groups. Reading them takes a
 // container, and as long as a whole run, so they are kept for the next one.
-func (l *launch) imageAccounts(ctx context.Context) (accounts, error) {
-	// No run ID has a hyphen.
+func (l *launch) imageAccounts(ctx context.Context) (accounts.Files, error) {
+	// No run ID has a hyphen, so this name cannot be that of a run's folder.
 	file := filepath.Join(l.config.StateDir, fmt.Sprintf("image-%.8x.json", sha256.Sum256([]byte(l.config.Image))))
-	var known knownAccounts
+	var known cachedAccounts
 	if data, err := os.ReadFile(file); err == nil && json.Unmarshal(data, &known) == nil && known.ImageID == l.image.ID {
 		return known.Accounts, nil
 	}
@@ -37,49 +34,26 @@ func (l *launch) imageAccounts(ctx context.Context) (accounts, error) {
 	if err != nil {
 		return found, advice.Wrap(err, "cannot read the users of the image "+l.config.Image, "Check that `docker run` can start that image.")
 	}
-	draft := l.folder.path("accounts")
-	data, err := json.Marshal(knownAccounts{ImageID: l.image.ID, Accounts: found})
+	draft := l.folder.Path("accounts")
+	data, err := json.Marshal(cachedAccounts{ImageID: l.image.ID, Accounts: found})
 	if err == nil && os.WriteFile(draft, data, 0o600) == nil {
 		_ = os.Rename(draft, file)
 	}
 	return found, nil
 }
 
-func (l *launch) readAccounts(ctx context.Context) (found accounts, err error) {
+func (l *launch) readAccounts(ctx context.Context) (found accounts.Files, err error) {
 	if err := l.createContainer(ctx, l.baseConfig("true"), &container.HostConfig{}); err != nil {
 		return found, err
 	}
-	err = l.engine.call(ctx, func(ctx context.Context) (err error) {
-		if found.Passwd, err = l.readFile(ctx, "/etc/passwd"); err == nil {
-			found.Group, err = l.readFile(ctx, "/etc/group")
+	err = l.engine.Call(ctx, func(ctx context.Context) (err error) {
+		if found.Passwd, err = l.engine.ReadFile(ctx, l.id, "/etc/passwd"); err == nil {
+			found.Group, err = l.engine.ReadFile(ctx, l.id, "/etc/group")
 		}
 		return err
 	})
 	if err != nil {
 		return found, err
 	}
-	return found, l.engine.remove(ctx, l.id)
-}
-
-// readFile returns a small file of the container's, or "" if it has none.
-func (l *launch) readFile(ctx context.Context, path string) (string, error) {
-	result, err := l.engine.CopyFromContainer(ctx, l.id, client.CopyFromContainerOptions{SourcePath: path})
-	if cerrdefs.IsNotFound(err) {
-		return "", nil
-	}
-	if err != nil {
-		return "", err
-	}
-	// The engine resolves the whole chain of links.
-	if target := result.Stat.LinkTarget; result.Stat.Mode&os.ModeSymlink != 0 && target != path {
-		_ = result.Content.Close()
-		return l.readFile(ctx, target)
-	}
-	defer result.Content.Close()
-	archive := tar.NewReader(result.Content)
-	if _, err := archive.Next(); err != nil {
-		return "", err
-	}
-	data, err := io.ReadAll(io.LimitReader(archive, 16<<20))
-	return string(data), err
+	return found, l.engine.Remove(ctx, l.id)
 }

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -32,7 +33,7 @@ func newBox(l *launch, swept <-chan struct{}) *box {
 		info: sandbox.Info{ID: l.shortID(), Workspace: l.layout.Workspace, Home: l.layout.Home},
 	}
 	// An engine that dies closes the stream. One that freezes would leave every call waiting.
-	b.watched, b.unwatch = l.engine.watch(context.Background(), l.engine.patience.running)
+	b.watched, b.unwatch = l.engine.Watch(context.Background(), l.engine.Timeouts.Running)
 	context.AfterFunc(b.watched, func() { _ = b.Close() })
 	return b
 }
@@ -64,22 +65,22 @@ func (b *box) Metrics(ctx context.Context) (sandbox.Metrics, error) {
 
 // explainLoss finds out why the link ended under a command.
 func (b *box) explainLoss(ctx context.Context, began time.Time, lost error) (sandbox.Result, error) {
-	const hint = "What was written so far is kept. " + restartHint
-	if errors.Is(context.Cause(b.watched), errSilent) {
+	const hint = "What was written so far is kept. " + engine.RestartHint
+	if errors.Is(context.Cause(b.watched), engine.ErrNoAnswer) {
 		return sandbox.Result{}, advice.New("the Docker engine stopped answering while the command ran", hint)
 	}
 	if b.watched.Err() != nil {
 		return sandbox.Result{}, lost
 	}
-	asking, cancel := context.WithTimeout(ctx, b.engine.patience.answer)
+	queryCtx, cancel := context.WithTimeout(ctx, b.engine.Timeouts.Ping)
 	defer cancel()
-	if b.killedForMemory(asking, began) {
+	if b.engine.KilledForMemory(queryCtx, b.id, began) {
 		return sandbox.Result{ExitCode: sandbox.SIGKILL.ExitCode(), OutOfMemory: true}, nil
 	}
 	// An engine that is shutting down still serves the connections that it has.
 	_ = b.engine.Close()
-	if !b.engine.answers(asking) {
-		return sandbox.Result{}, causeOr(ctx, advice.New("the Docker engine stopped while the command ran", hint))
+	if !b.engine.Answers(queryCtx) {
+		return sandbox.Result{}, engine.CauseOr(ctx, advice.New("the Docker engine stopped while the command ran", hint))
 	}
 	return sandbox.Result{}, lost
 }

@@ -15,6 +15,8 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
@@ -48,12 +50,13 @@ func (p *Provider) BuildImage(ctx context.Context, opts BuildOptions, progress i
 	for name, value := range map[string]string{"BASE": opts.Base, "GO_BASE": opts.GoBase, "CLAUDE_VERSION": opts.ClaudeVersion} {
 		args[name] = new(cmp.Or(value, defaultArg(name)))
 	}
-	// Pulled here, the bases get the user's login, and progress fit for a log.
+	// Pull the bases here, and not in the build, so that they get the user's login and a short progress report.
+	puller := images.Puller{Engine: e, CLI: p.config.cli(), Untrusted: p.config.Untrusted, Notify: func(line string) { fmt.Fprintln(progress, line) }}
 	for _, base := range []string{*args["GO_BASE"], *args["BASE"]} {
-		if err := checkImageName(base); err != nil {
+		if err := images.CheckName(base); err != nil {
 			return err
 		}
-		if _, err := p.obtainImage(ctx, e, base, p.config.Untrusted, func(line string) { fmt.Fprintln(progress, line) }); err != nil {
+		if _, err := puller.Ensure(ctx, base); err != nil {
 			return err
 		}
 	}
@@ -62,16 +65,16 @@ func (p *Provider) BuildImage(ctx context.Context, opts BuildOptions, progress i
 		return err
 	}
 
-	ctx, stop := e.watch(ctx, p.patience.running)
+	ctx, stop := e.Watch(ctx, e.Timeouts.Running)
 	defer stop()
 	result, err := e.ImageBuild(ctx, files, client.ImageBuildOptions{
 		Tags: []string{p.config.Image}, BuildArgs: args, NetworkMode: opts.Network, NoCache: opts.NoCache, Remove: true, ForceRemove: true,
 	})
 	if err == nil {
-		err = readMessages(result.Body, func(message jsonstream.Message) { fmt.Fprint(progress, message.Stream) })
+		err = images.ReadMessages(result.Body, func(message jsonstream.Message) { fmt.Fprint(progress, message.Stream) })
 	}
 	if err != nil {
-		return advice.Wrap(causeOr(ctx, err), "cannot build the image "+p.config.Image,
+		return advice.Wrap(engine.CauseOr(ctx, err), "cannot build the image "+p.config.Image,
 			"The output above shows the step that failed. The steps download Debian, npm and Go packages, so containers need the network.")
 	}
 	return nil
@@ -88,12 +91,12 @@ func defaultArg(name string) string {
 func (c Config) mirrorArgs() map[string]*string {
 	args := map[string]*string{}
 	for _, name := range []string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"} {
-		if value := cmp.Or(c.getenv(name), c.getenv(strings.ToLower(name))); value != "" {
+		if value := cmp.Or(c.cli().Getenv(name), c.cli().Getenv(strings.ToLower(name))); value != "" {
 			args[name], args[strings.ToLower(name)] = &value, &value
 		}
 	}
 	for _, name := range []string{"GOPROXY", "NPM_CONFIG_REGISTRY"} {
-		if value := cmp.Or(c.getenv(name), c.getenv(strings.ToLower(name))); value != "" && !strings.Contains(value, "@") {
+		if value := cmp.Or(c.cli().Getenv(name), c.cli().Getenv(strings.ToLower(name))); value != "" && !strings.Contains(value, "@") {
 			args[name] = &value
 		}
 	}

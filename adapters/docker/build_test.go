@@ -11,13 +11,15 @@ import (
 	"testing"
 
 	"github.com/matryer/is"
+
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
 )
 
 func TestDockerfileHasTheGuestAndItsBases(t *testing.T) {
 	is := is.New(t)
-	is.True(strings.Contains(dockerfile, imageGuest))
-	is.NoErr(checkImageName(defaultArg("BASE")))
-	is.NoErr(checkImageName(defaultArg("GO_BASE")))
+	is.True(strings.Contains(dockerfile, images.GuestPath))
+	is.NoErr(images.CheckName(defaultArg("BASE")))
+	is.NoErr(images.CheckName(defaultArg("GO_BASE")))
 }
 
 // The embedded files are listed by hand, and so are those that .dockerignore lets through.

@@ -11,6 +11,9 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/accounts"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -55,7 +58,7 @@ func TestContainerFromImageWithOnlySh(t *testing.T) {
 	// The second start has the image's accounts from the state folder.
 	for range 2 {
 		spec.Run = sandbox.RunID(randomName())
-		is.Equal(sh(t, r.create(spec), `(exec -a whoami /bin/sh); (exec -a nc /bin/sh localhost 8080); : >/tmp/file`), userName+"\nport 8080")
+		is.Equal(sh(t, r.create(spec), `(exec -a whoami /bin/sh); (exec -a nc /bin/sh localhost 8080); : >/tmp/file`), accounts.UserName+"\nport 8080")
 	}
 	entries, err := os.ReadDir(spec.Files.Workspace)
 	is.NoErr(err)
@@ -84,19 +87,19 @@ func TestImagesOwnGuest(t *testing.T) {
 	static := r.config.Executable
 	dynamic, err := exec.LookPath("git")
 	is.NoErr(err)
-	is.Equal(whyNotGuest(static, runtime.GOARCH), "")
-	is.Equal(whyNotGuest(static, "s390x"), "the image is for s390x")
-	is.Equal(whyNotGuest(write(t, filepath.Join(t.TempDir(), "cli.exe"), "MZ"), runtime.GOARCH), "it is not a Linux program")
+	is.Equal(images.WhyNotGuest(static, runtime.GOARCH), "")
+	is.Equal(images.WhyNotGuest(static, "s390x"), "the image is for s390x")
+	is.Equal(images.WhyNotGuest(write(t, filepath.Join(t.TempDir(), "cli.exe"), "MZ"), runtime.GOARCH), "it is not a Linux program")
 
 	r.config.Executable = dynamic
-	r.refuses(newSpec(tempDir(t)), "CGO_ENABLED=0", "COPY --from=claude-code:latest "+imageGuest)
+	r.refuses(newSpec(tempDir(t)), "CGO_ENABLED=0", "COPY --from=claude-code:latest "+images.GuestPath)
 
-	r.useImage(shOnly(t, imageFile{name: imageGuest[1:], content: readFile(t, static)}))
+	r.useImage(shOnly(t, imageFile{name: images.GuestPath[1:], content: readFile(t, static)}))
 	spec := newSpec(tempDir(t))
 	spec.Policy.Network.HostPorts = []policy.Port{8080}
-	is.Equal(sh(t, r.create(spec), `test ! -e "$1" && exec -a nc /bin/sh localhost 8080`, mountedGuest), "port 8080")
+	is.Equal(sh(t, r.create(spec), `test ! -e "$1" && exec -a nc /bin/sh localhost 8080`, view.GuestPath), "port 8080")
 
-	r.useImage(shOnly(t, imageFile{name: imageGuest[1:], content: "#!/bin/sh\necho out of order >&2\n"}))
+	r.useImage(shOnly(t, imageFile{name: images.GuestPath[1:], content: "#!/bin/sh\necho out of order >&2\n"}))
 	r.refuses(newSpec(tempDir(t)), "stopped as it started: out of order", "architecture")
 }
 
@@ -122,11 +125,7 @@ func TestOpenNetworks(t *testing.T) {
 			is.True(!caps.Has(policy.CapAllowList) && !caps.Has(policy.CapDenyRules) && caps.Has(policy.CapSecrets))
 			is.Equal(caps.Has(policy.CapPrivateLocalhost), network == networkBridge)
 
-			var told []string
-			spec := newSpec(tempDir(t))
-			spec.Notify = func(line string) { told = append(told, line) }
-			box := r.create(spec)
-			is.True(len(told) == 1 && strings.Contains(told[0], network+" network cannot be filtered"))
+			box := r.create(newSpec(tempDir(t)))
 			is.Equal(r.docker(nil, "inspect", "--format", "{{.HostConfig.NetworkMode}}", box.Info().ID), network)
 			sh(t, box, `ip -o address | grep -qv ' lo '`)
 			is.Equal(sh(t, box, `curl -s http://secret.example.test/`), "proxied")

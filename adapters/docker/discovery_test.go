@@ -18,6 +18,7 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/cliconfig"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
@@ -73,7 +74,7 @@ func TestReasonsForNoEngine(t *testing.T) {
 	unavailable(t, scratchProvider(Config{Home: broken}), "config.json", "Mend")
 
 	hung := scratchProvider(Config{}, mute)
-	hung.patience.answer = 100 * time.Millisecond
+	hung.timeouts.Ping = 100 * time.Millisecond
 	unavailable(t, hung, "does not answer", "Restart Docker")
 
 	for osType, what := range map[string]string{`{"OSType":"windows"}`: "runs windows containers", "<html>": "cannot talk to"} {
@@ -112,16 +113,25 @@ func TestPrecedenceOfEngines(t *testing.T) {
 		if want == "other" {
 			usual = "/scratch/other"
 		}
-		found, err := scratchProvider(config, usual).endpoints()
+		found, err := config.cli().Endpoints([]string{"unix://" + usual})
 		is.NoErr(err)
-		is.Equal(found, []endpoint{{host: "unix:///scratch/" + want}})
+		is.Equal(found, []cliconfig.Endpoint{{Host: "unix:///scratch/" + want}})
 	}
 
 	config := Config{Home: "/h", Environ: []string{"XDG_RUNTIME_DIR=/r"}}
 	for _, socket := range []string{"/r/docker.sock", "/h/.docker/run/docker.sock", "/r/podman/podman.sock"} {
-		is.True(slices.Contains(config.usualHosts("linux"), "unix://"+socket))
+		is.True(slices.Contains(config.cli().UsualHosts("linux"), "unix://"+socket))
 	}
-	is.Equal(config.usualHosts("windows")[0], "npipe:////./pipe/docker_engine")
+	is.Equal(config.cli().UsualHosts("windows")[0], "npipe:////./pipe/docker_engine")
+}
+
+func TestContextIsNeverReadFromTheCurrentFolder(t *testing.T) {
+	dir := t.TempDir()
+	saveContext(t, dir, "planted", "unix://"+filepath.Join(dir, "absent"))
+	for _, current := range []string{dir, filepath.Join(dir, "contexts")} {
+		t.Chdir(current)
+		unavailable(t, scratchProvider(Config{Context: "planted"}), `context "planted"`, "docker context ls")
+	}
 }
 
 func TestFirstEngineThatAnswersIsUsed(t *testing.T) {

@@ -1,23 +1,24 @@
 // Package docker runs sandboxes as containers on a local Docker engine.
 //
 // A sandbox is one container whose first process is the guest. Its attached
-// stream carries commands, files and every outgoing connection, and is the
-// lifeline: when the holder dies, the container ends and removes itself.
+// stream carries commands, files and every outgoing connection. When the
+// holder dies that stream closes, and the container ends and removes itself.
 package docker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"runtime"
 	"slices"
 	"time"
 
-	"github.com/distribution/reference"
-
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/cliconfig"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
@@ -25,7 +26,6 @@ import (
 const Name = "docker"
 
 const (
-	defaultImage  = "claude-code:latest"
 	defaultMemory = 4 << 30
 	defaultCPUs   = 2
 )
@@ -66,30 +66,20 @@ type Provider struct {
 	config Config
 	// usualHosts are tried when the user names no engine.
 	usualHosts []string
-	patience   patience
-}
-
-// patience is how long the engine may keep silent.
-type patience struct {
-	// answer is for the first contact, and for pings while a call is under way.
-	answer time.Duration
-	// running is for pings while the sandbox runs, when giving up costs the most.
-	running time.Duration
-	// call is for one step on an engine that does answer pings.
-	call time.Duration
+	timeouts   engine.Timeouts
 }
 
 // New returns the provider. It does no I/O.
 func New(config Config) *Provider {
-	config.Image = cmp.Or(config.Image, defaultImage)
+	config.Image = cmp.Or(config.Image, images.Default)
 	config.Network = cmp.Or(config.Network, networkNone)
 	config.MemoryBytes = cmp.Or(config.MemoryBytes, defaultMemory)
 	config.CPUs = cmp.Or(config.CPUs, defaultCPUs)
 	config.Log = cmp.Or(config.Log, slog.New(slog.DiscardHandler))
 	return &Provider{
 		config:     config,
-		usualHosts: config.usualHosts(runtime.GOOS),
-		patience:   patience{answer: 4 * time.Second, running: 30 * time.Second, call: 2 * time.Minute},
+		usualHosts: config.cli().UsualHosts(runtime.GOOS),
+		timeouts:   engine.Timeouts{Ping: 4 * time.Second, Running: 30 * time.Second, Call: 2 * time.Minute},
 	}
 }
 
@@ -122,18 +112,25 @@ func (p *Provider) Capabilities() policy.Capabilities {
 	return caps
 }
 
-func checkImageName(name string) error {
-	if _, err := reference.ParseAnyReference(name); err != nil {
-		return advice.Wrap(err, fmt.Sprintf("%q is not an image name", name), "Write it as NAME or NAME:TAG in lower case, such as node:24.")
-	}
-	return nil
-}
-
 func (c Config) validate() error {
 	if !slices.Contains([]string{networkNone, networkBridge, networkHost}, c.Network) {
 		return advice.New(fmt.Sprintf("%q is not a Docker network mode", c.Network), "Use none, bridge or host. The allow list works with none.")
 	}
-	return checkImageName(c.Image)
+	return images.CheckName(c.Image)
 }
 
-func (c Config) getenv(name string) string { return hostexec.Getenv(c.Environ, name) }
+func (c Config) cli() cliconfig.Config {
+	return cliconfig.Config{Host: c.Host, Context: c.Context, Home: c.Home, Environ: c.Environ}
+}
+
+func (p *Provider) connect(ctx context.Context) (*engine.Engine, error) {
+	return engine.Connect(ctx, p.config.cli(), p.usualHosts, p.timeouts, p.config.Log)
+}
+
+// open refuses bad settings before it looks for an engine.
+func (p *Provider) open(ctx context.Context) (*engine.Engine, error) {
+	if err := p.config.validate(); err != nil {
+		return nil, err
+	}
+	return p.connect(ctx)
+}

@@ -148,7 +148,7 @@ func TestSweepOfAnotherUsersContainerWaits(t *testing.T) {
 	is.NoErr(p.sweep(t.Context(), e))
 	is.Equal(direct.state(run), "created")
 
-	e.info = system.Info{SystemTime: time.Now().Add(time.Hour).Format(time.RFC3339Nano)}
+	e.System = system.Info{SystemTime: time.Now().Add(time.Hour).Format(time.RFC3339Nano)}
 	is.NoErr(p.sweep(t.Context(), e))
 	is.Equal(direct.state(run), "")
 }
@@ -180,7 +180,7 @@ func TestEngineFailsMidRun(t *testing.T) {
 			is, r := is.New(t), base.with(t)
 			re, direct := r.useRelay(func(*http.Request) {})
 			p, spec := New(r.config), newSpec(tempDir(t))
-			p.patience.running = 3 * time.Second
+			p.timeouts.Running = 3 * time.Second
 			box, err := p.Create(t.Context(), spec)
 			is.NoErr(err)
 

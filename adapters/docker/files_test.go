@@ -4,13 +4,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/core/sandbox"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
@@ -33,8 +33,8 @@ func TestFilesPinnedWithoutBreakingRename(t *testing.T) {
 	is.Equal(sh(t, box, `git add -A --ignore-errors 2>/dev/null; git ls-files`), "app/.envrc\nmain.c") // not an empty .env
 
 	// The view that holds the pins allows no more than the workspace does.
-	is.Equal(sh(t, box, `cd "$1"/0 && cat main.c && ! cat app/.env 2>/dev/null && ls -A app/vault`, pinsPath), "code")
-	sh(t, box, `cd "$1"/0 && ! (echo x >app/.envrc) && ! touch app/new && ! touch new`, pinsPath)
+	is.Equal(sh(t, box, `cd "$1"/0 && cat main.c && ! cat app/.env 2>/dev/null && ls -A app/vault`, view.PinsPath), "code")
+	sh(t, box, `cd "$1"/0 && ! (echo x >app/.envrc) && ! touch app/new && ! touch new`, view.PinsPath)
 }
 
 func TestFilesFollowTheSameRulesAtTheirHostPath(t *testing.T) {
@@ -134,37 +134,19 @@ func TestGitInSubmodules(t *testing.T) {
 	}
 }
 
-func TestViewWhereTheHostHasItsOwnWorkspaceFolder(t *testing.T) {
-	if os.PathSeparator != '/' {
-		t.Skip("no Windows path is /workspace")
-	}
-	is := is.New(t)
-	v := newView(sandbox.Files{Workspace: "/workspace/linked", Writable: []string{"/workspace/main/.git"}}, "", "", false)
-	is.Equal(v.workspace, "/workspace/linked")
-	is.True(!slices.ContainsFunc(v.binds, func(b bind) bool { return b.source != b.target }))
-}
-
-func TestNoMountPointIsMadeInTheUsersFolder(t *testing.T) {
-	dir := tempDir(t)
-	all := binds{{source: dir, target: "/etc", isDir: true}, {source: filepath.Join(tempDir(t), "passwd"), target: "/etc/passwd", ours: true}}
-	advises(t, all.prepare(), "would create", "narrower")
-	write(t, filepath.Join(dir, "passwd"), "")
-	is.New(t).NoErr(all.prepare())
-}
-
 // The real engine passes for Docker Desktop, which takes other paths through Create.
 func TestFilesAsOnDockerDesktop(t *testing.T) {
 	t.Parallel()
 	is, r := is.New(t), newRig(t)
-	r.useImage(shOnly(t, imageFile{name: imageGuest[1:], content: readFile(t, r.config.Executable)}))
+	r.useImage(shOnly(t, imageFile{name: images.GuestPath[1:], content: readFile(t, r.config.Executable)}))
 	p, spec := New(r.config), newSpec(tempDir(t))
 	spec.Files.Hidden = []string{write(t, filepath.Join(spec.Files.Workspace, ".env"), "password")}
 	e, err := p.connect(t.Context())
 	is.NoErr(err)
-	e.info.OperatingSystem = "Docker Desktop"
+	e.System.OperatingSystem = "Docker Desktop"
 	box, err := p.createOn(t.Context(), e, spec)
 	is.NoErr(err)
-	is.Equal(sh(t, box, `test ! -e "$1" && test -c .env && echo x >.env && ! read -r line <.env`, mountedGuest), "")
+	is.Equal(sh(t, box, `test ! -e "$1" && test -c .env && echo x >.env && ! read -r line <.env`, view.GuestPath), "")
 	is.NoErr(box.Destroy(t.Context()))
 	is.Equal(readFile(t, spec.Files.Hidden[0]), "password")
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/api/types/system"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -22,8 +23,8 @@ const (
 
 const cgroupHint = "Turn on that cgroup controller (a rootless engine needs cgroup v2, with it delegated to the user), or drop the limit."
 
-// resources meets the policy's demands or refuses them. The provider's own
-// settings are no demands, so they shrink to what the engine has.
+// resources returns the container's limits. One that the policy asks for is enforced or
+// refused. The provider's own settings are only defaults, and shrink to what the engine has.
 func (c Config) resources(demand policy.Limits, engine system.Info) (container.Resources, error) {
 	memory, cpus := cmp.Or(demand.MemoryBytes, c.MemoryBytes), cmp.Or(demand.CPUs, c.CPUs)
 	var limits container.Resources
@@ -63,20 +64,20 @@ func (c Config) resources(demand policy.Limits, engine system.Info) (container.R
 // they stay on disk, where the guest measures them. Only a tmpfs stops a write
 // exactly at the limit, but its files take the container's memory.
 func (l *launch) tmpfsBytes() int64 {
-	if size := l.spec.Policy.Limits.TempBytes; size <= cmp.Or(l.resources.Memory, l.engine.info.MemTotal)/4 {
+	if size := l.spec.Policy.Limits.TempBytes; size <= cmp.Or(l.resources.Memory, l.engine.System.MemTotal)/4 {
 		return size
 	}
 	return 0
 }
 
 // guestLimits is what the guest must hold commands to, given the binds of HOME and TMPDIR.
-func (l *launch) guestLimits(scratch binds) guestkit.Limits {
+func (l *launch) guestLimits(scratch view.Binds) guestkit.Limits {
 	var dirs []guestkit.TempDir
 	for _, b := range scratch {
-		dirs = append(dirs, guestkit.TempDir{Path: b.target, InMemory: b.tmpfsBytes != 0})
+		dirs = append(dirs, guestkit.TempDir{Path: b.Target, InMemory: b.TmpfsBytes != 0})
 	}
 	// Where the host's own is open to the sandbox, others fill it too.
-	if !l.view.binds.at("/dev/shm") && !l.view.binds.at("/dev") {
+	if !l.view.Binds.At("/dev/shm") && !l.view.Binds.At("/dev") {
 		dirs = append(dirs, guestkit.TempDir{Path: "/dev/shm", InMemory: true})
 	}
 	limits := guestkit.NewLimits(l.spec.Policy.Limits, guestkit.DefaultDiskTempBytes, dirs...)

@@ -12,6 +12,7 @@ import (
 	"github.com/matryer/is"
 	"github.com/moby/moby/api/types/container"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -63,7 +64,7 @@ func TestTemporaryFilesTooLargeForMemoryStayOnDisk(t *testing.T) {
 	metrics, err := box.Metrics(t.Context())
 	is.NoErr(err)
 	is.Equal(metrics.TempBytes/1e6, int64(20))
-	for _, dir := range []string{"/tmp", homePath} {
+	for _, dir := range []string{"/tmp", view.HomePath} {
 		result, err := box.Exec(t.Context(), shell(fill, dir, "60"))
 		is.NoErr(err)
 		is.Equal(result, sandbox.Result{ExitCode: 137, OutOfTempSpace: true})

@@ -203,3 +203,8 @@ func (r *rig) useImage(files []byte, instructions ...string) {
 	r.Cleanup(func() { r.docker(nil, "image", "rm", name) })
 	r.config.Image = name
 }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,8 @@ import (
 	"github.com/matryer/is"
 	"github.com/moby/moby/api/types/container"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -17,12 +20,12 @@ func TestContainerWithManyMounts(t *testing.T) {
 	t.Parallel()
 	is, r := is.New(t), newRig(t)
 	spec := newSpec("")
-	spec.Files = guesttest.ManyRules(t, manyMounts)
+	spec.Files = guesttest.ManyRules(t, view.ManyMounts)
 	// With a grant outside, the workspace appears at its host path too.
 	spec.Files.Readable = []string{tempDir(t)}
 	spec.Notify = func(line string) { t.Error(line) }
 	box := r.create(spec)
-	for _, dir := range []string{workspacePath, spec.Files.Workspace} {
+	for _, dir := range []string{view.WorkspacePath, spec.Files.Workspace} {
 		is.Equal(sh(t, box, `cd "$1" && `+guesttest.TryManyRules, dir)+" ", guesttest.AllRefused)
 	}
 	is.Equal(r.state(spec.Run), "running") // and the second container is gone
@@ -41,28 +44,18 @@ func TestWhereTheSecondContainerMayNotMount(t *testing.T) {
 	})
 	var told string
 	spec := newSpec("")
-	spec.Files, spec.Notify = guesttest.ManyRules(t, manyMounts/5), func(line string) { told += line }
+	spec.Files, spec.Notify = guesttest.ManyRules(t, view.ManyMounts/5), func(line string) { told += line }
 	is.Equal(sh(t, r.create(spec), guesttest.TryManyRules)+" ", guesttest.AllRefused)
 	is.True(strings.Contains(told, "Docker itself must make") && strings.Contains(told, "not permitted"))
 	is.Equal(r.state(spec.Run), "running")
 }
 
-func TestAHiddenWorktreeKeepsItsCoverAmongManyMounts(t *testing.T) {
-	is := is.New(t)
-	files := guesttest.ManyRules(t, manyMounts)
-	at := func(name string) string { return filepath.Join(files.Workspace, name) }
-	write(t, at(".git/worktrees/side/gitdir"), at("0/deep/vault/.git"))
-	write(t, at("0/deep/vault/.git"), "gitdir: "+at(".git/worktrees/side"))
-	v := newView(sandbox.Files{Workspace: files.Workspace, Hidden: files.Hidden}, "", "", true)
-	is.True(v.late.Len() > 0 && v.binds.at(inside(at("0/deep/vault/.git"))))
-}
-
 func TestALongListOfMountsIsBlamedForASlowStart(t *testing.T) {
-	is, files := is.New(t), guesttest.ManyRules(t, manyMounts)
-	byEngine, byMounter := &launch{view: newView(files, "", "", false)}, &launch{view: newView(files, "", "", true)}
-	advises(t, byEngine.blameMounts(errSilent), "mounts of the path rules in time", "Name the folders")
-	is.Equal(byEngine.blameMounts(errNoSocket), errNoSocket)
-	is.Equal(byMounter.blameMounts(errSilent), errSilent)
+	is, files := is.New(t), guesttest.ManyRules(t, view.ManyMounts)
+	byEngine, byMounter := &launch{view: view.New(files, "", "", false)}, &launch{view: view.New(files, "", "", true)}
+	advises(t, byEngine.blameMounts(engine.ErrNoAnswer), "mounts of the path rules in time", "Name the folders")
+	is.Equal(byEngine.blameMounts(io.EOF), io.EOF)
+	is.Equal(byMounter.blameMounts(engine.ErrNoAnswer), engine.ErrNoAnswer)
 }
 
 func TestASecondContainerThatNeverStartedIsRemoved(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"net/http"
@@ -131,7 +132,7 @@ func TestOnPrivateEngine(t *testing.T) {
 		r.config.Image = newRegistry(t, shOnly(t)) + "/stalls"
 		saveLogin(t, r.config.Home, filepath.Dir(r.config.Image), "user:made-up")
 		impatient := New(r.config)
-		impatient.patience.call = 2 * time.Second
+		impatient.timeouts.Call = 2 * time.Second
 		_, err := impatient.Create(t.Context(), newSpec(tempDir(t)))
 		advises(t, err, "no progress", "network")
 	})
@@ -152,4 +153,8 @@ func TestOnPrivateEngine(t *testing.T) {
 		advises(t, execUntil(t, box, stop), "Docker engine stopped", "Restart Docker")
 		_ = box.Destroy(t.Context())
 	})
+}
+
+func saveLogin(t testing.TB, home, server, pair string) {
+	write(t, filepath.Join(home, ".docker/config.json"), fmt.Sprintf(`{"auths":{%q:{"auth":%q}}}`, server, base64.StdEncoding.EncodeToString([]byte(pair))))
 }

@@ -3,8 +3,7 @@ package docker
 import (
 	"context"
 
-	cerrdefs "github.com/containerd/errdefs"
-
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/images"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -24,17 +23,5 @@ func (p *Provider) probe(ctx context.Context) (version string, err error) {
 		return "", err
 	}
 	defer e.Close()
-	// A run pulls what is missing.
-	if _, err = e.inspectImage(ctx, p.config.Image); cerrdefs.IsNotFound(err) {
-		err = checkPullable(p.config.Image)
-	}
-	return e.info.ServerVersion, err
-}
-
-// open refuses bad settings before it looks for an engine.
-func (p *Provider) open(ctx context.Context) (*engine, error) {
-	if err := p.config.validate(); err != nil {
-		return nil, err
-	}
-	return p.connect(ctx)
+	return e.System.ServerVersion, images.CheckAvailable(ctx, e, p.config.Image)
 }

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/matryer/is"
+	"github.com/moby/moby/client"
 )
 
 // relay stands between the provider and the real engine, to fail in its place.
@@ -40,7 +41,7 @@ func (r *rig) useRelay(intercept func(*http.Request)) (*relay, *rig) {
 }
 
 func engineProxy(t testing.TB, host string, intercept func(*http.Request)) http.Handler {
-	api, err := endpoint{host: host}.client()
+	api, err := client.New(client.WithHost(host))
 	is.New(t).NoErr(err)
 	return &httputil.ReverseProxy{
 		Rewrite: func(request *httputil.ProxyRequest) {

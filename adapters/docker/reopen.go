@@ -5,18 +5,14 @@ import (
 	"errors"
 	"time"
 
-	cerrdefs "github.com/containerd/errdefs"
-	"github.com/moby/moby/api/types/container"
-	"github.com/moby/moby/client"
-
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/rundir"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
-	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // Reopen implements sandbox.Provider.
 func (p *Provider) Reopen(ctx context.Context, run sandbox.RunID) (sandbox.Sandbox, error) {
-	f, ok := p.folder(run)
+	f, ok := rundir.For(p.config.StateDir, run)
 	if !ok {
 		return nil, sandbox.ErrGone
 	}
@@ -26,30 +22,17 @@ func (p *Provider) Reopen(ctx context.Context, run sandbox.RunID) (sandbox.Sandb
 	}
 	defer e.Close()
 	r := reopened{instance: instance{engine: e, folder: f}, run: run}
-	found, err := e.inspect(ctx, containerName(run))
+	found, err := e.Inspect(ctx, containerName(run))
 	switch {
 	case err != nil:
 		return nil, err
 	case found.Config != nil && found.Config.Labels[runLabel] == string(run):
 		r.id = found.ID
 		r.started, _ = time.Parse(time.RFC3339Nano, found.State.StartedAt)
-	case !exists(string(f)):
+	case !f.Exists():
 		return nil, sandbox.ErrGone
 	}
 	return r, nil
-}
-
-// inspect describes a container. For one that is gone the result is empty.
-func (e *engine) inspect(ctx context.Context, id string) (container.InspectResponse, error) {
-	var result client.ContainerInspectResult
-	err := e.call(ctx, func(ctx context.Context) (err error) {
-		result, err = e.ContainerInspect(ctx, id, client.ContainerInspectOptions{})
-		return err
-	})
-	if err != nil && !cerrdefs.IsNotFound(err) {
-		return result.Container, advice.Wrap(err, "cannot look up the container", restartHint)
-	}
-	return result.Container, nil
 }
 
 // reopened is a sandbox as any other process sees it.
@@ -65,7 +48,7 @@ func (r reopened) Status(ctx context.Context) (sandbox.State, error) {
 	if r.id == "" {
 		return sandbox.Stopped, nil
 	}
-	found, err := r.engine.inspect(ctx, r.id)
+	found, err := r.engine.Inspect(ctx, r.id)
 	switch {
 	case found.State == nil || !found.State.Running:
 		return sandbox.Stopped, err
@@ -78,6 +61,6 @@ func (r reopened) Status(ctx context.Context) (sandbox.State, error) {
 
 func (r reopened) Destroy(ctx context.Context) error {
 	// The holder may have died between creating that container and starting it.
-	err := r.engine.remove(context.WithoutCancel(ctx), mounterName(r.run))
+	err := r.engine.Remove(context.WithoutCancel(ctx), mounterName(r.run))
 	return errors.Join(err, r.release(ctx))
 }

@@ -51,21 +51,6 @@ func TestDefaultsShrinkAndDemandsDoNot(t *testing.T) {
 	}
 }
 
-func TestAccountsKeepTheImagesOwn(t *testing.T) {
-	is := is.New(t)
-	image := accounts{Passwd: "root:x:0:0::/root:/bin/bash\nnode:x:1000:1000::/home/node:/sbin/nologin", Group: "root:x:0:\n"}
-	is.Equal(image.with(user{uid: 1000, gid: 20, groups: []int{0, 20}}), accounts{
-		Passwd: "root:x:0:0::/root:/bin/bash\nnode:x:1000:20::/parallel-cc/home:/bin/sh\n",
-		Group:  "root:x:0:\ngroup20:x:20:\n",
-	})
-	is.Equal(image.with(user{}).Passwd, "root:x:0:0::/parallel-cc/home:/bin/bash\nnode:x:1000:1000::/home/node:/sbin/nologin\n")
-}
-
-func TestRootlessEngineRunsAsItsRoot(t *testing.T) {
-	e := &engine{info: system.Info{SecurityOptions: []string{"name=seccomp,profile=default", "name=rootless"}}}
-	is.New(t).True(e.has("rootless") && !e.has("userns") && e.user().uid == 0 && e.user().groups == nil)
-}
-
 func TestGuestLeavesOtherCommandLinesAlone(t *testing.T) {
 	for _, args := range [][]string{{"cli"}, {"cli", "run", "--", guestkit.StreamArg}, {"cli", guestkit.SocketArg}} {
 		_, ok := Guest(args)

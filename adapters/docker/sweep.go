@@ -8,20 +8,22 @@ import (
 	"github.com/moby/moby/api/types/container"
 	"github.com/moby/moby/client"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/rundir"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // forgottenAfter is far longer than any holder takes from create to start.
 const forgottenAfter = 10 * time.Minute
 
-// sweepAside removes, beside the start, the containers whose holder died before
+// sweepInBackground removes the containers whose holder died before
 // it had attached. Nothing else would: they never ran, so they never end.
-func (p *Provider) sweepAside(ctx context.Context, e *engine) (done <-chan struct{}) {
+func (p *Provider) sweepInBackground(ctx context.Context, e *engine.Engine) (done <-chan struct{}) {
 	swept := make(chan struct{})
 	go func() {
 		defer close(swept)
-		// What a short sweep leaves, the next one takes.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.patience.answer)
+		// A sweep may be cut short: the next run's removes the rest.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), e.Timeouts.Ping)
 		defer cancel()
 		if err := p.sweep(ctx, e); err != nil {
 			p.config.Log.Debug("could not sweep leftover containers", "error", err)
@@ -30,27 +32,27 @@ func (p *Provider) sweepAside(ctx context.Context, e *engine) (done <-chan struc
 	return swept
 }
 
-func (p *Provider) sweep(ctx context.Context, e *engine) error {
+func (p *Provider) sweep(ctx context.Context, e *engine.Engine) error {
 	list, err := e.ContainerList(ctx, client.ContainerListOptions{All: true, Filters: client.Filters{}.Add("label", runLabel)})
 	if err != nil {
 		return err
 	}
 	// A virtual machine's clock may differ from the host's.
-	now, _ := time.Parse(time.RFC3339Nano, e.info.SystemTime)
+	now, _ := time.Parse(time.RFC3339Nano, e.System.SystemTime)
 	for _, c := range list.Items {
 		run := sandbox.RunID(c.Labels[runLabel])
-		f, ok := p.folder(run)
+		f, ok := rundir.For(p.config.StateDir, run)
 		// An image committed from a sandbox passes the label on, but not the name.
 		if !ok || !slices.Contains(c.Names, "/"+containerName(run)) && !slices.Contains(c.Names, "/"+mounterName(run)) {
 			continue
 		}
 		// Without its folder, as for another user's run, age is the only evidence.
-		forgotten := !exists(string(f)) && c.State == container.StateCreated && now.Sub(time.Unix(c.Created, 0)) > forgottenAfter
-		if !forgotten && !f.abandoned() {
+		forgotten := !f.Exists() && c.State == container.StateCreated && now.Sub(time.Unix(c.Created, 0)) > forgottenAfter
+		if !forgotten && !f.Abandoned() {
 			continue
 		}
-		if err = e.remove(ctx, c.ID); err == nil {
-			err = f.remove()
+		if err = e.Remove(ctx, c.ID); err == nil {
+			err = f.Remove()
 		}
 		p.config.Log.Debug("swept a leftover container", "run", run, "error", err)
 	}

@@ -71,3 +71,19 @@ func TestChoiceProperties(t *testing.T) {
 		t.Errorf("only %d cases ran a command", ran)
 	}
 }
+
+func TestAProviderThatCannotCloseTheNetworkIsWarnedOf(t *testing.T) {
+	notices := func(stated bool, failing ...string) string {
+		w := &world{failing: failing}
+		plan := w.plan(t, &provider{name: "leaky", can: policy.Capabilities{policy.CapLocalFiles}}, local())
+		plan.Policy.Network.Stated = stated
+		expectEnd(t, complete(New(plan), Job{}), Completed, 0)
+		return strings.Join(w.notices, "\n")
+	}
+	const warning = "the command can reach any host"
+	used := notices(false)
+	expect(t, "warnings where it is used", strings.Count(used, warning), 1)
+	expect(t, "it is named", strings.Contains(used, "network of leaky"), true)
+	expect(t, "warnings where it is skipped", strings.Count(notices(true), warning), 0)
+	expect(t, "warnings where it does not start", strings.Count(notices(false, "leaky.create"), warning), 0)
+}

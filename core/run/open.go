@@ -80,6 +80,11 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 	if err := s.create(ctx, provider, p); err != nil {
 		return nil, err
 	}
+	// A policy that states any network rule needs this capability, so only the default allow list goes unenforced.
+	if !can.Has(policy.CapAllowList) {
+		s.plan.Notify(fmt.Sprintf("the network of %s, as it is set up, cannot be filtered, so the command can reach any host; "+
+			"state an allow list to use only providers that enforce it", provider.Name()))
+	}
 	if !p.local {
 		s.plan.Notify(fmt.Sprintf("sending the files of %s to %s, in the cloud", s.plan.Root, provider.Name()))
 	}

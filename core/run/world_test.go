@@ -137,9 +137,12 @@ type provider struct {
 }
 
 func local() *provider {
-	return &provider{name: "local", can: policy.Capabilities{policy.CapLocalFiles}}
+	return &provider{name: "local", can: policy.Capabilities{policy.CapLocalFiles, policy.CapAllowList}}
 }
-func cloud() *provider { return &provider{name: "cloud"} }
+
+func cloud() *provider {
+	return &provider{name: "cloud", can: policy.Capabilities{policy.CapAllowList}}
+}
 
 func (p *provider) Name() string                      { return p.name }
 func (p *provider) Capabilities() policy.Capabilities { return p.can }

@@ -1,4 +1,4 @@
-package docker
+package view
 
 import (
 	"os"
@@ -60,22 +60,22 @@ func linkedWorktrees(plan mounts.Plan) []string {
 }
 
 // addOtherWorktrees puts a cover where each worktree that the container cannot
-// see has its .git. git takes one without it for deleted, and `git worktree
+// see has its .git. git treats a worktree without one as deleted, and `git worktree
 // prune` or `git gc` would remove its record, with its index, from the host.
-func (v *view) addOtherWorktrees() {
-	for _, b := range v.binds {
-		if b.readOnly || !b.isDir {
+func (v *View) addOtherWorktrees() {
+	for _, b := range v.Binds {
+		if b.ReadOnly || !b.IsDir {
 			continue
 		}
-		for _, record := range append(worktreeRecords(b.source), worktreeRecords(filepath.Join(b.source, ".git"))...) {
+		for _, record := range append(worktreeRecords(b.Source), worktreeRecords(filepath.Join(b.Source, ".git"))...) {
 			dotGit := readPointer(filepath.Join(record, "gitdir"))
 			target := path.Clean(inside(dotGit))
 			if !filepath.IsAbs(dotGit) {
-				target = path.Join(rebase(record, b.source, b.target), filepath.ToSlash(dotGit))
+				target = path.Join(rebase(record, b.Source, b.Target), filepath.ToSlash(dotGit))
 				dotGit = filepath.Join(record, dotGit)
 			}
-			parent, _, nested := v.binds.around(target)
-			visible := nested && !parent.ours || v.binds.at(target)
+			parent, _, nested := v.Binds.Around(target)
+			visible := nested && !parent.Owned || v.Binds.At(target)
 			if !visible && filepath.Base(dotGit) == ".git" && readPointer(dotGit) != "" {
 				v.add(mounts.Mount{Access: mounts.Hide}, target)
 			}

@@ -1,10 +1,10 @@
-package docker
+package cliconfig
 
 import (
 	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -14,40 +14,34 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
+	"github.com/docker/cli/cli/config/credentials"
+	"github.com/docker/cli/cli/config/types"
 	"github.com/moby/moby/api/types/registry"
 
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 )
 
-// savedLogin is an entry that `docker login` wrote.
-type savedLogin struct {
-	Auth          string `json:"auth"`
-	IdentityToken string `json:"identitytoken"`
-}
-
-// login finds the user's credentials for an image's registry, as the docker CLI
+// Login finds the user's credentials for an image's registry, as the docker CLI
 // does. Without any, the result is empty.
-func (c Config) login(ctx context.Context, image string, untrusted []string) (registry.AuthConfig, error) {
+func (c Config) Login(ctx context.Context, image string, untrusted []string) (registry.AuthConfig, error) {
 	named, err := reference.ParseNormalizedNamed(image)
 	if err != nil {
 		return registry.AuthConfig{}, err
 	}
-	config, err := c.readClientConfig()
-	if err != nil {
+	config, err := c.load()
+	if err != nil && !errors.Is(err, errMalformedLogin) {
 		return registry.AuthConfig{}, err
 	}
 	server := serverOf(named)
-	if helper := cmp.Or(entryFor(config.CredHelpers, server), config.CredsStore); helper != "" {
+	// Not the file's GetAuthConfig: that runs the first helper on PATH, which a sandbox may have written.
+	if helper := cmp.Or(entryFor(config.CredentialHelpers, server), config.CredentialsStore); helper != "" {
 		return c.askHelper(ctx, helper, server, untrusted)
 	}
-
-	saved := entryFor(config.Auths, server)
-	pair, err := base64.StdEncoding.DecodeString(saved.Auth)
 	if err != nil {
-		return registry.AuthConfig{}, fmt.Errorf("the login saved for %s is malformed", server)
+		return registry.AuthConfig{}, err
 	}
-	user, password, _ := strings.Cut(string(pair), ":")
-	return registry.AuthConfig{ServerAddress: server, Username: user, Password: password, IdentityToken: saved.IdentityToken}, nil
+	saved := entryFor(config.AuthConfigs, server)
+	return registry.AuthConfig{ServerAddress: server, Username: saved.Username, Password: saved.Password, IdentityToken: saved.IdentityToken}, nil
 }
 
 // serverOf is the key under which a registry's login is kept. The default
@@ -61,12 +55,12 @@ func serverOf(named reference.Named) string {
 }
 
 // entryFor also finds a key that was written as a URL.
-func entryFor[V string | savedLogin](entries map[string]V, server string) V {
+func entryFor[V string | types.AuthConfig](entries map[string]V, server string) V {
 	if entry, ok := entries[server]; ok {
 		return entry
 	}
 	for _, key := range slices.Sorted(maps.Keys(entries)) {
-		if hostOf(key) == hostOf(server) {
+		if credentials.ConvertToHostname(key) == credentials.ConvertToHostname(server) {
 			return entries[key]
 		}
 	}
@@ -74,17 +68,12 @@ func entryFor[V string | savedLogin](entries map[string]V, server string) V {
 	return none
 }
 
-func hostOf(server string) string {
-	host, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(server, "https://"), "http://"), "/")
-	return host
-}
-
 // helperTimeout leaves time to unlock a keychain.
 const helperTimeout = time.Minute
 
 func (c Config) askHelper(ctx context.Context, helper, server string, untrusted []string) (registry.AuthConfig, error) {
 	name := "docker-credential-" + helper
-	program, err := hostexec.Find(name, c.getenv("PATH"), untrusted)
+	program, err := hostexec.Find(name, c.Getenv("PATH"), untrusted)
 	if err != nil {
 		return registry.AuthConfig{}, fmt.Errorf("%s is not on PATH, outside the folders that a sandbox can write", name)
 	}
@@ -92,7 +81,7 @@ func (c Config) askHelper(ctx context.Context, helper, server string, untrusted 
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, "get")
 	// Helpers are often scripts, which load what they find on PATH or where they start.
-	cmd.Env = append(slices.Clone(c.Environ), "PATH="+hostexec.SafePath(c.getenv("PATH"), untrusted))
+	cmd.Env = append(slices.Clone(c.Environ), "PATH="+hostexec.SafePath(c.Getenv("PATH"), untrusted))
 	cmd.Dir = filepath.Dir(program)
 	cmd.Stdin = strings.NewReader(server)
 	cmd.WaitDelay = time.Second

@@ -1,4 +1,5 @@
-package docker
+// Package images pulls images, and tells whether this program can be the guest in one.
+package images
 
 import (
 	"context"
@@ -16,35 +17,65 @@ import (
 	"github.com/moby/moby/api/types/jsonstream"
 	"github.com/moby/moby/client"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/cliconfig"
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/engine"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// obtainImage returns an image, which it pulls if the engine lacks it. No
-// credential helper is taken from an untrusted folder.
-func (p *Provider) obtainImage(ctx context.Context, e *engine, name string, untrusted []string, notify func(string)) (image.InspectResponse, error) {
-	found, err := e.inspectImage(ctx, name)
+// Default is the name under which the official image is built.
+const Default = "claude-code:latest"
+
+// Puller gets images into an engine, with the user's logins.
+type Puller struct {
+	Engine *engine.Engine
+	CLI    cliconfig.Config
+	// Untrusted are folders that a sandbox could write. No credential helper is taken from them.
+	Untrusted []string
+	Notify    func(string)
+}
+
+// Ensure returns an image, which it pulls if the engine lacks it.
+func (p Puller) Ensure(ctx context.Context, name string) (image.InspectResponse, error) {
+	found, err := inspect(ctx, p.Engine, name)
 	if !cerrdefs.IsNotFound(err) {
 		return found, err
 	}
 	if err := checkPullable(name); err != nil {
 		return found, err
 	}
-	if err := p.pull(ctx, e, name, untrusted, notify); err != nil {
+	if err := p.pull(ctx, name); err != nil {
 		return found, advice.Wrap(err, "cannot pull the image "+name, "Check its name and the network, and run `docker login` if it is private.")
 	}
-	return e.inspectImage(ctx, name)
+	return inspect(ctx, p.Engine, name)
 }
 
-func (e *engine) inspectImage(ctx context.Context, name string) (image.InspectResponse, error) {
+// CheckAvailable fails unless the engine has the image, or Ensure would try to pull it.
+func CheckAvailable(ctx context.Context, e *engine.Engine, name string) error {
+	_, err := inspect(ctx, e, name)
+	if cerrdefs.IsNotFound(err) {
+		return checkPullable(name)
+	}
+	return err
+}
+
+func inspect(ctx context.Context, e *engine.Engine, name string) (image.InspectResponse, error) {
 	var result client.ImageInspectResult
-	err := e.call(ctx, func(ctx context.Context) (err error) {
+	err := e.Call(ctx, func(ctx context.Context) (err error) {
 		result, err = e.ImageInspect(ctx, name)
 		return err
 	})
 	if err != nil {
-		err = advice.Wrap(err, "cannot look up the image "+name, restartHint)
+		err = advice.Wrap(err, "cannot look up the image "+name, engine.RestartHint)
 	}
 	return result.InspectResponse, err
+}
+
+// CheckName fails for what is neither the name nor the ID of an image.
+func CheckName(name string) error {
+	if _, err := reference.ParseAnyReference(name); err != nil {
+		return advice.Wrap(err, fmt.Sprintf("%q is not an image name", name), "Write it as NAME or NAME:TAG in lower case, such as node:24.")
+	}
+	return nil
 }
 
 // checkPullable refuses the default image, whose name anyone could own in a registry.
@@ -53,16 +84,17 @@ func checkPullable(name string) error {
 	if err != nil {
 		return advice.New("the engine has no image "+name, "Choose one that `docker images` shows, or give a name that can be pulled.")
 	}
-	if reference.FamiliarString(reference.TagNameOnly(named)) == defaultImage {
-		return advice.New("the image "+defaultImage+" has not been built", "Run `parallel-cc image build`, or choose another image with --docker-image.")
+	if reference.FamiliarString(reference.TagNameOnly(named)) == Default {
+		return advice.New("the image "+Default+" has not been built", "Run `parallel-cc image build`, or choose another image with --docker-image.")
 	}
 	return nil
 }
 
 // pull takes as long as the engine reports progress.
-func (p *Provider) pull(ctx context.Context, e *engine, name string, untrusted []string, notify func(string)) error {
+func (p Puller) pull(ctx context.Context, name string) error {
+	e, notify := p.Engine, p.Notify
 	notify("pulling the image " + name)
-	login, err := p.config.login(ctx, name, untrusted)
+	login, err := p.CLI.Login(ctx, name, p.Untrusted)
 	if err != nil {
 		notify(fmt.Sprintf("pulling without a login: %v", err))
 	}
@@ -71,30 +103,30 @@ func (p *Provider) pull(ctx context.Context, e *engine, name string, untrusted [
 		return err
 	}
 
-	ctx, stop := e.watch(ctx, p.patience.running)
+	ctx, stop := e.Watch(ctx, e.Timeouts.Running)
 	defer stop()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	stalled := time.AfterFunc(p.patience.call, func() { cancel(fmt.Errorf("no progress for %s", p.patience.call)) })
+	stalled := time.AfterFunc(e.Timeouts.Call, func() { cancel(fmt.Errorf("no progress for %s", e.Timeouts.Call)) })
 	defer stalled.Stop()
 
 	body, err := e.ImagePull(ctx, name, client.ImagePullOptions{RegistryAuth: auth})
 	if err != nil {
-		return causeOr(ctx, err)
+		return engine.CauseOr(ctx, err)
 	}
 	progress := pullProgress{layers: map[string]jsonstream.Progress{}}
-	err = readMessages(body, func(message jsonstream.Message) {
-		stalled.Reset(p.patience.call)
+	err = ReadMessages(body, func(message jsonstream.Message) {
+		stalled.Reset(e.Timeouts.Call)
 		if line, due := progress.update(message, time.Now()); due {
 			notify("pulling " + name + ": " + line)
 		}
 	})
-	return causeOr(ctx, err)
+	return engine.CauseOr(ctx, err)
 }
 
-// readMessages follows a pull or a build, and closes body. Both report their
+// ReadMessages follows a pull or a build, and closes body. Both report their
 // failure in the stream, after a status of 200.
-func readMessages(body io.ReadCloser, each func(jsonstream.Message)) error {
+func ReadMessages(body io.ReadCloser, each func(jsonstream.Message)) error {
 	defer body.Close()
 	for decoder := json.NewDecoder(body); ; {
 		var message jsonstream.Message

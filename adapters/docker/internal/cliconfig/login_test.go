@@ -1,10 +1,12 @@
 //go:build unix
 
-package docker
+package cliconfig
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,10 +29,10 @@ func TestSavedLoginGoesOnlyToItsRegistry(t *testing.T) {
 		"https://index." + reference.Domain(unqualified) + "/v1/": "team/app",
 	} {
 		saveLogin(t, config.Home, server, "user:pass:word")
-		login, err := config.login(t.Context(), image, nil)
+		login, err := config.Login(t.Context(), image, nil)
 		is.NoErr(err)
 		is.Equal(login.Username+" "+login.Password, "user pass:word")
-		login, err = config.login(t.Context(), "other.example.test/app", nil)
+		login, err = config.Login(t.Context(), "other.example.test/app", nil)
 		is.NoErr(err)
 		is.Equal(login.Password, "")
 	}
@@ -52,17 +54,40 @@ func TestCredentialHelpers(t *testing.T) {
 		*) echo 'credentials not found in native keychain'; exit 1 ;;
 		esac`)
 
-	_, err := config.login(t.Context(), "known.example.test/app", []string{bin})
+	_, err := config.Login(t.Context(), "known.example.test/app", []string{bin})
 	is.True(err != nil && !exists(filepath.Join(bin, "ran"))) // a sandbox could have written it
 
 	for server, want := range map[string]string{"known": "user|made-up|", "token": "||made-up", "unknown": "||"} {
-		login, err := config.login(t.Context(), server+".example.test/app", nil)
+		login, err := config.Login(t.Context(), server+".example.test/app", nil)
 		is.NoErr(err)
 		is.Equal(login.Username+"|"+login.Password+"|"+login.IdentityToken, want)
 	}
 	is.True(exists(filepath.Join(bin, "ran")))
 	for _, server := range []string{"garbled", "broken"} {
-		_, err := config.login(t.Context(), server+".example.test/app", nil)
+		_, err := config.Login(t.Context(), server+".example.test/app", nil)
 		is.True(err != nil && !strings.Contains(err.Error(), "made-up"))
 	}
+}
+
+func write(t testing.TB, path, content string) string {
+	is := is.New(t)
+	is.NoErr(os.MkdirAll(filepath.Dir(path), 0o755))
+	is.NoErr(os.WriteFile(path, []byte(content), 0o755))
+	return path
+}
+
+func tempDir(t testing.TB) string {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	is.New(t).NoErr(err)
+	return dir
+}
+
+func TestMalformedLoginCostsOnlyTheLogin(t *testing.T) {
+	is, config := is.New(t), Config{Home: t.TempDir()}
+	write(t, filepath.Join(config.Home, ".docker/config.json"), `{"auths":{"images.example.test":{"auth":"not base64"}}}`)
+	_, err := config.Login(t.Context(), "images.example.test/app", nil)
+	is.True(errors.Is(err, errMalformedLogin))
+	found, err := config.Endpoints([]string{"unix:///scratch/usual"})
+	is.NoErr(err)
+	is.Equal(found, []Endpoint{{Host: "unix:///scratch/usual"}})
 }

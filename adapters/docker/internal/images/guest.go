@@ -1,4 +1,4 @@
-package docker
+package images
 
 import (
 	"debug/elf"
@@ -8,16 +8,12 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-const (
-	// mountedGuest is where this program appears when it serves as the guest.
-	mountedGuest = ownPath + "/guest"
-	// imageGuest is where the official image has a guest of its own.
-	imageGuest = "/usr/local/libexec/parallel-cc-guest"
-)
+// GuestPath is where the official image has a guest of its own.
+const GuestPath = "/usr/local/libexec/parallel-cc-guest"
 
-// whyNotGuest says why a program cannot run in any image of that architecture,
+// WhyNotGuest says why a program cannot run in any image of that architecture,
 // or returns "" if it can.
-func whyNotGuest(executable, architecture string) string {
+func WhyNotGuest(executable, architecture string) string {
 	program, err := elf.Open(executable)
 	if err != nil {
 		return "it is not a Linux program"
@@ -33,7 +29,8 @@ func whyNotGuest(executable, architecture string) string {
 	return ""
 }
 
-func missingGuest(image, why string) error {
+// MissingGuest is the error for an image that needs a guest of its own, for the reason why.
+func MissingGuest(image, why string) error {
 	return advice.New(fmt.Sprintf("the image %s has no guest, and this parallel-cc cannot serve as one: %s", image, why),
-		fmt.Sprintf("Run `parallel-cc image build`, then use that image or add to your Dockerfile: COPY --from=%s %s %[2]s", defaultImage, imageGuest))
+		fmt.Sprintf("Run `parallel-cc image build`, then use that image or add to your Dockerfile: COPY --from=%s %s %[2]s", Default, GuestPath))
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package docker
+package view
 
 import "errors"
 
