@@ -54,9 +54,10 @@ func TestDownloadDeliversWhateverBecameOfTheRepository(t *testing.T) {
 				w.sh(harm.script)
 
 				w.ok("download", id, "--output", "../live")
-				message := w.start("kill", id).exits(run.ExitFailure).stderr.String()
+				killed := w.start("kill", id).exits(run.ExitFailure)
+				message := killed.stdout.String() + killed.stderr.String()
 				w.contains(message, harm.cause, "parallel-cc download "+id)
-				w.lacks(message, "disk", "room")
+				w.lacks(message, "disk", "room", "No files changed")
 				w.contains(w.ok("prune", "--all"), "Removed 0 runs", "Kept "+id)
 				w.contains(w.ok("diff", id), "+more", "+c")
 				w.ok("download", id, "--output", "../ended")
@@ -97,6 +98,7 @@ func TestARescueReplacesNoFileOfTheUsers(t *testing.T) {
 		w.sh("rm -rf .git; echo mine >README")
 		w.contains(w.ok("download", id, "--output", "."), "run-"+id)
 		w.is.Equal(w.read("README")+w.read("run-"+id+"/work"), "mine\nx\n")
+		w.contains(w.refused("download", id, "--output", "../again"), w.repo+"/run-"+id)
 		w.contains(w.ok("prune", "--all"), "Removed 1 run")
 	})
 }

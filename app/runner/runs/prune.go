@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/sandboxenv"
@@ -59,7 +60,7 @@ func (m Manager) Prune(ctx context.Context, opts PruneOptions) (Pruned, error) {
 			err = remove(ctx, folder)
 		}
 		if err != nil {
-			pruned.Kept = append(pruned.Kept, Kept{folder.ID, withHint(err)})
+			pruned.Kept = append(pruned.Kept, Kept{folder.ID, strings.TrimPrefix(withHint(err), fmt.Sprintf("run %s: ", folder.ID))})
 		} else if due {
 			pruned.Removed = append(pruned.Removed, folder.ID)
 		}

@@ -27,7 +27,7 @@ func (w *Work) rescue(ctx context.Context, dir string) error {
 	err := update(ctx, w.folder, func(_ *store.Held, record *run.Record) error {
 		provider, err := w.manager.providerOf(*record)
 		if err == nil {
-			err = w.checkout.Abandon(ctx)
+			err = w.checkout.Abandon(ctx, dir)
 		}
 		if err == nil {
 			*record, err = run.Recover(ctx, *record, provider, nil)

@@ -56,6 +56,8 @@ func (r Run) Work(ctx context.Context) (*Work, error) {
 			"It never started, or was a plain command in place, whose changes `git status` shows.")
 	case err != nil:
 		w.stale = cmp.Or(w.stale, err)
+	case w.checkout.RescuedTo != "":
+		w.stale = advice.New("the run's last files could not be stored, and were copied to "+w.checkout.RescuedTo, "Take them from there.")
 	case w.stale == nil:
 	// Local files can be read without the holder, the record or the provider.
 	case errors.Is(w.stale, workspace.ErrStored) || w.checkout.Local() && w.checkout.Preview(ctx) == nil:

@@ -27,6 +27,8 @@ type stored struct {
 	// Sequence orders runs by their start, whatever the clock said. The first release gave none.
 	Sequence int64 `json:"sequence,omitempty"`
 	run.Record
+
+	sortDate time.Time
 }
 
 // Folder is one run's place on disk.
@@ -121,7 +123,7 @@ type Held struct {
 
 // Save implements run.Store.
 func (h *Held) Save(record run.Record) error {
-	data, err := json.Marshal(stored{formatVersion, h.sequence, record})
+	data, err := json.Marshal(stored{FormatVersion: formatVersion, Sequence: h.sequence, Record: record})
 	if err != nil {
 		return err
 	}

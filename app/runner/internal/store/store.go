@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 
@@ -114,14 +115,33 @@ func (s Store) List() (records []run.Record, damaged []error, err error) {
 			damaged = append(damaged, err)
 		}
 	}
-	slices.SortFunc(files, func(a, b *stored) int {
-		return cmp.Or(cmp.Compare(b.Sequence, a.Sequence), b.StartedAt.Compare(a.StartedAt))
-	})
+	sortLastFirst(files)
 	records = make([]run.Record, len(files))
 	for i, file := range files {
 		records[i] = file.Record
 	}
 	return records, damaged, err
+}
+
+// sortLastFirst goes by the runs' numbers, as a clock may have been wrong. Runs
+// of the first release have none, and are fitted in by their dates.
+func sortLastFirst(files []*stored) {
+	slices.SortFunc(files, func(a, b *stored) int { return cmp.Compare(b.Sequence, a.Sequence) })
+	now := time.Now()
+	latest := now
+	for _, file := range files {
+		switch {
+		case file.Sequence > 0:
+			// No run started after the one that followed it.
+			if file.StartedAt.Before(latest) {
+				latest = file.StartedAt
+			}
+			file.sortDate = latest
+		case file.StartedAt.Before(now):
+			file.sortDate = file.StartedAt
+		}
+	}
+	slices.SortStableFunc(files, func(a, b *stored) int { return b.sortDate.Compare(a.sortDate) })
 }
 
 // Last returns the run that was started last in a workspace, or anywhere if that is "".

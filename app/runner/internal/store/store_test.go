@@ -25,7 +25,7 @@ func TestAVersion1RecordOpensWhole(t *testing.T) {
 
 	sample, err := os.ReadFile(folder.recordFile())
 	is.NoErr(err)
-	again, err := json.Marshal(stored{1, 0, record})
+	again, err := json.Marshal(stored{FormatVersion: 1, Record: record})
 	is.NoErr(err)
 	var want, got map[string]json.RawMessage
 	is.NoErr(errors.Join(json.Unmarshal(sample, &want), json.Unmarshal(again, &got)))
@@ -100,4 +100,17 @@ func TestLastIsTheOneStartedLastInTheWorkspace(t *testing.T) {
 		is.Equal(got, want)
 		is.Equal(err != nil, workspace == "/c")
 	}
+}
+
+func TestRunsOfTheFirstReleaseTakeTheirPlaceByDate(t *testing.T) {
+	hoursAgo := func(sequence int64, title string, hours time.Duration) *stored {
+		return &stored{Sequence: sequence, Record: run.Record{Title: title, StartedAt: time.Now().Add(-hours * time.Hour)}}
+	}
+	files := []*stored{hoursAgo(0, "future", -9), hoursAgo(0, "a", 5), hoursAgo(1, "b", 4), hoursAgo(0, "c", 3), hoursAgo(2, "d", -9), hoursAgo(3, "e", 2), hoursAgo(0, "f", 1)}
+	sortLastFirst(files)
+	var order string
+	for _, file := range files {
+		order += file.Title
+	}
+	is.New(t).Equal(order, "fedcbafuture")
 }

@@ -195,9 +195,12 @@ func (c *Checkout) Release(ctx context.Context) error {
 	return nil
 }
 
-// Abandon is Release for a run whose files were copied out without git.
-func (c *Checkout) Abandon(ctx context.Context) error {
-	c.Result.HistoryLeft = true
+// Abandon is Release for a run whose files were copied into dir without git.
+func (c *Checkout) Abandon(ctx context.Context, dir string) error {
+	c.Result.HistoryLeft, c.RescuedTo = true, realPath(dir)
+	if err := c.save(); err != nil {
+		return err
+	}
 	return c.Release(ctx)
 }
 

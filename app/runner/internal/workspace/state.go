@@ -77,6 +77,8 @@ type Delivery struct {
 	Result result `json:"result,omitzero"`
 	// Delivered is the tree that has been merged into the user's folder so far.
 	Delivered string `json:"delivered,omitempty"`
+	// RescuedTo is the folder that got the run's files when they could not be stored.
+	RescuedTo string `json:"rescuedTo,omitempty"`
 	// Published lists every value that this run has given, or set out to give, a branch.
 	Published []gitstore.Ref `json:"published,omitempty"`
 }
