@@ -91,7 +91,9 @@ func TestTheEndOfALogSurvivesItsHolder(t *testing.T) {
 		w.is.Equal(w.expectFlood(log), 1)
 
 		w.ok("kill", id)
-		w.is.True(w.ok("logs", id) == log)
+		file, err := os.ReadFile(w.logFile(id))
+		w.is.NoErr(err)
+		w.is.True(string(file) == log && w.ok("logs", id) == log)
 		w.expectNothingLeft()
 	})
 }

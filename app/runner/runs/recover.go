@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/holder"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/logfile"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/store"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -194,6 +195,8 @@ func update(ctx context.Context, folder store.Folder, change func(*store.Held, *
 	if err != nil {
 		return err
 	}
+	// A holder that was killed left its log in several files. If they cannot be joined, they still show as one.
+	defer func() { _ = logfile.Join(folder.LogFile()) }()
 	err = change(held, &record)
 	if err := cmp.Or(err, save(held, record)); err != nil {
 		return advice.Wrap(err, fmt.Sprintf("run %s", folder.ID), "Try again. Its files are in "+folder.Dir+".")
