@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -11,7 +12,10 @@ import (
 
 // wrapGit puts a script ahead of the host's git. Unless it exits, the real git runs after it.
 func (w *world) wrapGit(script string) {
-	shim := w.write("../bin/git", "#!/bin/sh\n"+script+"\nexec "+w.sh("command -v git")+" \"$@\"\n")
+	// Not from the world's PATH, where an earlier script may stand first.
+	git, err := exec.LookPath("git")
+	w.is.NoErr(err)
+	shim := w.write("../bin/git", "#!/bin/sh\n"+script+"\nexec "+git+" \"$@\"\n")
 	w.is.NoErr(os.Chmod(shim, 0o755))
 }
 
