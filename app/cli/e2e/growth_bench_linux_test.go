@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -15,7 +16,11 @@ import (
 // BenchmarkManyRules compares 15 "**" rules, of all four kinds, with one, among 100,000 files.
 func BenchmarkManyRules(b *testing.B) {
 	w := benchWorld(b, "bwrap")
-	w.plantFiles(100_000)
+	// They are untracked, so that git's work on hidden files does not pad both sides.
+	for n := range 100_000 {
+		w.write(fmt.Sprintf("dir%d/file%d", n/100, n), "content")
+	}
+	syscall.Sync()
 	var rules []string
 	for kind, globs := range map[string]string{
 		"--deny-read":   "**/.env **/.env.* **/*.pem **/*.{key,p12} **/id_rsa* **/secrets/** **/file99999",
