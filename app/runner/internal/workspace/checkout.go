@@ -27,9 +27,10 @@ type Checkout struct {
 	// unsaved is set until the state is on disk.
 	unsaved bool
 
-	// files and setup are known only to the process that prepared the run.
-	files sandbox.Files
-	setup gitSetup
+	// files, setup and listings are known only to the process that prepared the run.
+	files    sandbox.Files
+	setup    gitSetup
+	listings access.Listings
 
 	// leaveFolder keeps Collect from merging into the user's folder.
 	leaveFolder bool
@@ -224,7 +225,7 @@ func (c *Checkout) inspect(ctx context.Context) []string {
 		return nil
 	}
 	lines := c.Watch.Disarm(c.gitlinks(ctx))
-	for _, path := range access.Appeared(ctx, c.DenyWrite, c.Watch.Areas, c.Denied) {
+	for _, path := range access.Appeared(ctx, c.DenyWrite, c.Watch.Areas, c.Denied, c.listings) {
 		lines = append(lines, pathset.Show(path)+" appeared during the run, although deny_write names it")
 	}
 	lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(c.Alerts, line) })

@@ -35,6 +35,7 @@ func (p *preparation) run(ctx context.Context) error {
 		return err
 	}
 	p.DenyWrite, p.Denied = p.plan.DenyWrite()
+	p.listings = p.plan.Listings
 	if p.inPlace() {
 		return p.prepareInPlace(ctx)
 	}

@@ -29,6 +29,8 @@ type Plan struct {
 	Writable []string
 	// Notices name the rules that are without effect.
 	Notices []string
+	// Listings are for Appeared. They are kept only if there is a deny_write rule.
+	Listings Listings
 
 	host                      Host
 	copyDir                   string
@@ -97,6 +99,10 @@ func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters fun
 	p := &Plan{host: host, spelling: newSpelling(host.Root, host.Home, host.StateDir)}
 	p.Rules.DenyWrite, p.Rules.DenyRead = p.withRealBases(rules.DenyWrite), p.withRealBases(rules.DenyRead)
 	w := walker{spelling: p.spelling, enters: enters}
+	if len(rules.DenyWrite) > 0 {
+		p.Listings = Listings{}
+		w.list = p.Listings.record
+	}
 	allowWrite, allowRead := w.add(rules.AllowWrite, false), w.add(rules.AllowRead, false)
 	denyWrite, denyRead := w.add(p.Rules.DenyWrite, true), w.add(p.Rules.DenyRead, true)
 	if err := w.run(ctx); err != nil {

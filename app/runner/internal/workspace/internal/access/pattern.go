@@ -20,6 +20,9 @@ type pattern struct {
 // segment matches one name in a path.
 type segment struct {
 	glob string
+	// plain says that glob has no wildcard, and matches only literal.
+	plain   bool
+	literal string
 	// anyDepth is set for "**".
 	anyDepth bool
 	// needs are characters that every match has. They rule out most names at once,
@@ -59,7 +62,7 @@ func compile(rule policy.PathRule) ([]pattern, error) {
 			case plain && len(p.segments) == 0:
 				p.start = filepath.Join(p.start, literal)
 			case part != "" && part != ".":
-				p.segments = append(p.segments, segment{glob: part, anyDepth: part == "**", needs: charsOf(literal)})
+				p.segments = append(p.segments, segment{glob: part, plain: plain, literal: literal, anyDepth: part == "**", needs: charsOf(literal)})
 			}
 		}
 		patterns = append(patterns, p)
@@ -87,9 +90,17 @@ func literalPart(glob string) (text string, plain bool) {
 	return string(literal), plain
 }
 
-func (s *segment) matches(name string) bool { return doublestar.MatchUnvalidated(s.glob, name) }
+func (s *segment) matches(name string) bool {
+	if s.plain {
+		return s.literal == name
+	}
+	return doublestar.MatchUnvalidated(s.glob, name)
+}
 
 func (s *segment) matchesInAnyCase(name string) bool {
+	if s.plain {
+		return strings.EqualFold(s.literal, name)
+	}
 	return doublestar.MatchUnvalidated(strings.ToLower(s.glob), strings.ToLower(name))
 }
 

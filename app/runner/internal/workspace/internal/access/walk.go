@@ -40,6 +40,8 @@ type walker struct {
 	spelling *spelling
 	// enters, if set, says in which folders "**" is to look.
 	enters func(dir string) bool
+	// list, if set, stands in for readDir.
+	list func(dir string) ([]fs.DirEntry, error)
 
 	searches []*search
 	// starts has the patterns that begin in each folder which is yet to be read.
@@ -170,7 +172,11 @@ func (w *walker) read(ctx context.Context, dir string) []fs.DirEntry {
 		w.err = ctx.Err()
 		return nil
 	}
-	entries, err := readDir(dir)
+	list := w.list
+	if list == nil {
+		list = readDir
+	}
+	entries, err := list(dir)
 	// A folder that the user cannot list, or that has just gone, has nothing to find.
 	if err != nil && w.err == nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
 		w.err = advice.Wrap(errors.Unwrap(err), "cannot search "+pathset.Show(dir)+" for the matches of a path rule",
@@ -184,12 +190,12 @@ var readDir = os.ReadDir
 
 // Appeared returns the paths within areas that the deny rules name now, apart
 // from those within known. If ctx ends, it returns those found so far.
-func Appeared(ctx context.Context, rules []policy.PathRule, areas, known []string) []string {
+func Appeared(ctx context.Context, rules []policy.PathRule, areas, known []string, before Listings) []string {
 	if len(rules) == 0 {
 		return nil
 	}
 	writable, old, toAreas := subtreesOf(areas), subtreesOf(known), foldersTo(areas)
-	w := walker{spelling: newSpelling(areas...), enters: func(dir string) bool { return toAreas[dir] || writable.covers(dir) }}
+	w := walker{spelling: newSpelling(areas...), list: before.reread, enters: func(dir string) bool { return toAreas[dir] || writable.covers(dir) }}
 	searches := w.add(rules, true)
 	// This only warns, so a folder that cannot be read must not keep the rest from being reported.
 	_ = w.run(ctx)

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/matryer/is"
@@ -172,4 +173,23 @@ func TestThousandsOfMatchesGiveOneNotice(t *testing.T) {
 	is.Equal(len(files.Hidden), len(names)+1) // and the state folder
 	is.Equal(len(plan.Notices), 1)
 	is.True(strings.Contains(plan.Notices[0], "and 3188 more"))
+}
+
+func TestTheCheckAtTheEndReadsOnlyChangedFolders(t *testing.T) {
+	is := is.New(t)
+	host := newHost(t, "a/b/old.lock", "c/d/x")
+	now = func() time.Time { return time.Now().Add(time.Hour) }
+	t.Cleanup(func() { now = time.Now })
+	plan, err := Resolve(t.Context(), policy.Filesystem{DenyWrite: host.rules("**/*.lock")}, host)
+	is.NoErr(err)
+	rules, known := plan.DenyWrite()
+
+	// This outlasts a tick of the file system's clock.
+	time.Sleep(50 * time.Millisecond)
+	is.NoErr(os.WriteFile(host.Root+"/c/d/new.lock", nil, 0o644))
+	var read []string
+	beforeEachRead(t, func(dir string) error { read = append(read, dir); return nil })
+	is.Equal(Appeared(t.Context(), rules, []string{host.Root}, known, plan.Listings), []string{host.Root + "/c/d/new.lock"})
+	is.Equal(read, []string{host.Root + "/c/d"})
+	is.Equal(Appeared(t.Context(), rules, []string{host.Root}, known, nil), []string{host.Root + "/c/d/new.lock"})
 }
