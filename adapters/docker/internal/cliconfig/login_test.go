@@ -69,11 +69,10 @@ func TestCredentialHelpers(t *testing.T) {
 	}
 }
 
-func write(t testing.TB, path, content string) string {
+func write(t testing.TB, path, content string) {
 	is := is.New(t)
 	is.NoErr(os.MkdirAll(filepath.Dir(path), 0o755))
 	is.NoErr(os.WriteFile(path, []byte(content), 0o755))
-	return path
 }
 
 func tempDir(t testing.TB) string {

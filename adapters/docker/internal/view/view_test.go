@@ -42,11 +42,10 @@ func TestAHiddenWorktreeKeepsItsCoverAmongManyMounts(t *testing.T) {
 	is.True(v.Late.Len() > 0 && v.Binds.At(inside(at("0/deep/vault/.git"))))
 }
 
-func write(t testing.TB, path, content string) string {
+func write(t testing.TB, path, content string) {
 	is := is.New(t)
 	is.NoErr(os.MkdirAll(filepath.Dir(path), 0o755))
 	is.NoErr(os.WriteFile(path, []byte(content), 0o755))
-	return path
 }
 
 func tempDir(t testing.TB) string {
