@@ -58,12 +58,15 @@ func TestNoAdapterImportsAnotherOrTheApp(t *testing.T) {
 	})
 }
 
-func TestOnlyMainNamesTheAdapters(t *testing.T) {
-	imports(t, "../app/cli/internal", func(file, imported string) {
-		if strings.HasPrefix(imported, project+"adapters/") {
-			t.Errorf("%s imports %s", file, imported)
-		}
-	})
+func TestOnlyItsDescriptorImportsAnAdapter(t *testing.T) {
+	const descriptors = "app/cli/internal/providers/"
+	for _, dir := range []string{"../app/cli/cmd", "../app/cli/internal"} {
+		imports(t, dir, func(file, imported string) {
+			if name, ok := strings.CutPrefix(imported, project+"adapters/"); ok && !strings.HasPrefix(file, "../"+descriptors+name+"/") {
+				t.Errorf("%s imports %s", file, imported)
+			}
+		})
+	}
 }
 
 func TestTheCLIReachesNothingInsideRunner(t *testing.T) {

@@ -15,6 +15,7 @@ require (
 	github.com/parallel-cc/parallel-cc/adapters/e2b v0.0.0
 	github.com/parallel-cc/parallel-cc/adapters/native v0.0.0
 	github.com/parallel-cc/parallel-cc/core v0.0.0
+	github.com/tailscale/hujson v0.0.0-20260727124030-b80ff77dac4f
 	github.com/urfave/cli/v2 v2.27.7
 	golang.org/x/sys v0.50.0
 	golang.org/x/term v0.48.0

@@ -5,10 +5,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+
 	"github.com/matryer/is"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/command"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/doctest"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -16,17 +17,17 @@ import (
 
 func TestDocsEqualTheCapabilities(t *testing.T) {
 	var titles []string
-	var providers []sandbox.Provider
-	for _, entry := range wiring().Providers {
-		titles, providers = append(titles, entry.Name), append(providers, entry.New(command.Environment{Config: &config.Config{}}))
+	var made []sandbox.Provider
+	for _, p := range load(t, nil).Providers {
+		titles, made = append(titles, p.Name), append(made, p.New(providers.Environment{}))
 	}
 	for _, network := range []string{"bridge", "host"} {
-		env := command.Environment{Config: &config.Config{Docker: config.Docker{Network: network}}}
-		titles, providers = append(titles, "docker, "+network), append(providers, newDocker(env))
+		docker := load(t, schema.Flags{"docker-network": {network}}).Providers[1]
+		titles, made = append(titles, docker.Name+", "+network), append(made, docker.New(providers.Environment{}))
 	}
 
 	table := fmt.Sprintf("\n| Capability | Needed for | %s |\n|---|---|%s\n", strings.Join(titles, " | "), strings.Repeat("---|", len(titles)))
-	shown := make([]int, len(providers))
+	shown := make([]int, len(made))
 	for _, row := range []struct {
 		capability policy.Capability
 		neededFor  string
@@ -49,7 +50,7 @@ func TestDocsEqualTheCapabilities(t *testing.T) {
 		{policy.CapTimeout, "(The timeout holds while parallel-cc is suspended)"},
 	} {
 		table += fmt.Sprintf("| `%s` | %s |", row.capability, row.neededFor)
-		for i, provider := range providers {
+		for i, provider := range made {
 			cell := " no |"
 			if provider.Capabilities().Has(row.capability) {
 				cell = " yes |"
@@ -66,7 +67,7 @@ func TestDocsEqualTheCapabilities(t *testing.T) {
 		}
 		table += "\n"
 	}
-	for i, provider := range providers {
+	for i, provider := range made {
 		is.New(t).Equal(shown[i], len(provider.Capabilities())) // every capability has its row
 	}
 	doctest.Equal(t, "../../../../docs/providers.md", table+"\n")

@@ -6,10 +6,27 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-// commands returns the whole tree. UsageText holds a command's examples.
-func (inv *invocation) commands() []*cli.Command {
+// root returns the whole tree of commands. UsageText holds a command's examples.
+func (inv *invocation) root() *cli.Command {
+	return &cli.Command{
+		Name: programName, Usage: "Run Claude Code, or any command, in a sandbox",
+		Description: `An ID is any unique start of one, or "last". --version prints the version, and
+every command takes --help.`,
+		UsageText: `parallel-cc run --branch auto --prompt "Fix the failing test"
+parallel-cc run -- npm test
+parallel-cc doctor`,
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
+		Subcommands: slices.Concat(inv.sandboxCommands(), inv.runCommands(), inv.machineCommands(), inv.providerCommands(), []*cli.Command{{
+			Name: "completion", ArgsUsage: "bash|zsh|fish|powershell", Usage: "Print a shell completion script",
+			UsageText: "source <(parallel-cc completion bash)", Action: inv.completion,
+		}}),
+	}
+}
+
+// sandboxCommands start a sandbox, or act in one.
+func (inv *invocation) sandboxCommands() []*cli.Command {
 	shared := inv.sandboxFlags()
-	commands := slices.Concat([]*cli.Command{
+	return []*cli.Command{
 		{
 			Name: "run", ArgsUsage: "[-- COMMAND [ARG...]]", Usage: "Run a command or Claude Code in a sandbox",
 			Description: `The exit status is the command's own; 124 for a timeout, 125 for a failure of
@@ -23,14 +40,14 @@ parallel-cc run --task-file tasks.txt --max-concurrent 4 --detach`,
 		{
 			Name: "create", Usage: "Start a sandbox that stays, and print its ID",
 			Description: `It ends at its timeout or with kill, and its work is then collected. Give it
-any Agent flag, and it has Claude's credential too.`,
+any Agent flag, and it has the agent's credential too.`,
 			UsageText: `id=$(parallel-cc create --branch auto --setup "npm ci")`,
 			Flags:     shared, Action: inv.create,
 		},
 		{
 			Name: "exec", ArgsUsage: "ID -- COMMAND [ARG...]", Usage: "Run a command in a sandbox that is running",
 			UsageText: "parallel-cc exec last -- npm test",
-			Flags:     inv.idFlags(repeated("env", "NAME[=VALUE]", "pass or set a variable", &inv.settings.Env)), Action: inv.exec,
+			Flags:     inv.idFlags(inv.settingFlag("env")...), Action: inv.exec,
 		},
 		{
 			Name: "cp", ArgsUsage: "SOURCE DESTINATION", Usage: "Copy a file or folder into or out of a sandbox",
@@ -38,14 +55,7 @@ any Agent flag, and it has Claude's credential too.`,
 			UsageText:   "parallel-cc cp fixtures last:test/\nparallel-cc cp last:coverage.html .",
 			Flags:       inv.commonFlags(), Action: inv.copy,
 		},
-	}, inv.runCommands(), inv.machineCommands())
-	for _, command := range commands {
-		// Otherwise "run -- help" would print help.
-		for _, c := range append([]*cli.Command{command}, command.Subcommands...) {
-			c.HideHelp, c.HideHelpCommand = true, true
-		}
 	}
-	return commands
 }
 
 // runCommands act on runs that exist.
@@ -144,24 +154,6 @@ func (inv *invocation) machineCommands() []*cli.Command {
 					Action: inv.configTrust,
 				},
 			},
-		},
-		{
-			Name: "image", Usage: "Build the official Docker image", UsageText: "parallel-cc image build",
-			Subcommands: []*cli.Command{{
-				Name: "build", Usage: "Build the official Docker image", UsageText: "parallel-cc image build --docker-image agents:latest",
-				Flags: inv.commonFlags(
-					text("docker-image", "IMAGE", "the tag (default: claude-code:latest)", &inv.settings.DockerImage),
-					text("base", "IMAGE", "a Debian image with Node to build on", &inv.image.Base),
-					text("go-base", "IMAGE", "an image with Go, for the guest", &inv.image.GoBase),
-					text("claude-version", "VERSION", "the Claude Code to install (default: latest)", &inv.image.ClaudeVersion),
-					text("network", "NAME", "the Docker network of the build steps", &inv.image.Network),
-					toggle("no-cache", "repeat every step, which updates Claude Code", &inv.image.NoCache)),
-				Action: inv.imageBuild,
-			}},
-		},
-		{
-			Name: "completion", ArgsUsage: "bash|zsh|fish|powershell", Usage: "Print a shell completion script",
-			UsageText: "source <(parallel-cc completion bash)", Action: inv.completion,
 		},
 	}
 }

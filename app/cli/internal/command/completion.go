@@ -58,7 +58,7 @@ func (inv *invocation) completion(c *cli.Context) error {
 		return advice.New("completion needs the name of one shell", "The shells are bash, zsh, fish and powershell.")
 	}
 	var rows strings.Builder
-	completionRows(&rows, row, "", overview(inv.commands()))
+	completionRows(&rows, row, "", inv.root())
 	fmt.Fprintf(inv.console.Out, script, rows.String())
 	return nil
 }
@@ -70,7 +70,7 @@ func completionRows(rows *strings.Builder, row, typed string, command *cli.Comma
 		completionRows(rows, row, typed+" "+sub.Name, sub)
 		words = append(words, sub.Name)
 	}
-	for _, flag := range command.Flags {
+	for _, flag := range command.VisibleFlags() {
 		words = append(words, "--"+flag.Names()[0])
 	}
 	fmt.Fprintf(rows, row, typed, strings.Join(words, " "))

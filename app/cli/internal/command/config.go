@@ -29,7 +29,7 @@ func (inv *invocation) configInit(c *cli.Context) error {
 		}
 		path, next = filepath.Join(location.Root, config.ProjectFile), " Edit it, then run `parallel-cc config trust`."
 	}
-	if err := config.Init(path); err != nil {
+	if err := config.Init(path, inv.configInput(inv.host.StateDir)); err != nil {
 		return err
 	}
 	return inv.report(outcome{Success: true, Path: path}, fmt.Sprintf("Wrote %s.%s\n", plaintext.Path(path), next))
@@ -100,7 +100,7 @@ func (inv *invocation) configImport(c *cli.Context) error {
 	if err := operands(c, 1); err != nil {
 		return err
 	}
-	hcl, notices, err := config.Import(c.Args().First())
+	hcl, notices, err := config.Import(c.Args().First(), inv.configInput(inv.host.StateDir))
 	if err != nil {
 		return err
 	}
@@ -143,7 +143,7 @@ func (inv *invocation) configTrust(c *cli.Context) error {
 	if err := project.Trust(); err != nil {
 		return err
 	}
-	if project.Trusted = true; inv.json {
+	if inv.json {
 		return ui.JSON(inv.console, project)
 	}
 	return inv.report(outcome{}, "Trusted, until its content changes.\n")

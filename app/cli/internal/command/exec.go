@@ -47,7 +47,7 @@ func (inv *invocation) exec(c *cli.Context) error {
 		return err
 	}
 	var env []string
-	for _, entry := range inv.settings.Env {
+	for _, entry := range inv.settings["env"] {
 		if strings.Contains(entry, "=") {
 			env = append(env, entry)
 		} else if value, set := os.LookupEnv(entry); set {

@@ -1,6 +1,8 @@
 package command
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,39 +10,43 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// options hold every flag's value, as typed.
-type options struct {
-	settings                  config.Flags
-	configFile, repo          string
-	json, quiet               bool
-	branch                    string
-	withChanges               bool
-	prompt, promptFile        string
-	tasks, taskFiles          []string
-	maxConcurrent, outputDir  string
-	failFast, multi           bool
-	detach, dryRun            bool
-	sessionID, lines, output  string
-	follow, available         bool
-	olderThan                 string
-	all, caches, project, yes bool
-	image                     ImageOptions
+// flag is one of urfave/cli's, with what our help shows of it.
+type flag struct {
+	cli.Flag
+	// names are the name and any alias. reorder writes the name for an alias.
+	names []string
+	// arg stands for the value. It is empty for a switch.
+	arg, help string
+	Heading   string
 }
 
-func toggle(name, usage string, to *bool) cli.Flag {
-	return &cli.BoolFlag{Name: name, Usage: usage, Destination: to}
+// Names replaces urfave/cli's method, which runs a regular expression at each
+// call and is called for every pair of flags.
+func (f *flag) Names() []string { return f.names[:1] }
+
+// IsVisible implements cli.VisibleFlag.
+func (*flag) IsVisible() bool { return true }
+
+// String is the flag's line in the help.
+func (f *flag) String() string { return fmt.Sprintf("%-27s%s", "--"+f.names[0]+" "+f.arg, f.help) }
+
+// helpWidth is the room for a flag's help in 80 columns.
+const helpWidth = 80 - 2 - 27
+
+func toggle(name, help string, to *bool) cli.Flag {
+	return &flag{&cli.BoolFlag{Name: name, Destination: to}, []string{name}, "", help, "Flags"}
 }
 
-// A flag's DefaultText holds the word that stands for its value in the help.
-func text(name, word, usage string, to *string, aliases ...string) cli.Flag {
-	return &cli.StringFlag{Name: name, Aliases: aliases, DefaultText: word, Usage: usage, Destination: to}
+func text(name, arg, help string, to *string) cli.Flag {
+	return &flag{&cli.StringFlag{Name: name, Destination: to}, []string{name}, arg, help, "Flags"}
 }
 
-func repeated(name, word, usage string, to *[]string) cli.Flag {
-	return &cli.GenericFlag{Name: name, DefaultText: word, Usage: usage, Value: (*list)(to)}
+func repeated(name, arg, help string, to *[]string) cli.Flag {
+	return &flag{&cli.GenericFlag{Name: name, Value: (*list)(to)}, []string{name}, arg, help + " (repeats)", "Flags"}
 }
 
 // list keeps each value whole, where urfave/cli's own lists split and trim.
@@ -53,31 +59,93 @@ func (l *list) Set(value string) error {
 
 func (*list) String() string { return "" }
 
-// describe returns what the help shows of a flag.
-func describe(flag cli.Flag) (word, usage string, group *string) {
-	switch f := flag.(type) {
-	case *cli.StringFlag:
-		return f.DefaultText, f.Usage, &f.Category
-	case *cli.GenericFlag:
-		return f.DefaultText, f.Usage + " (repeats)", &f.Category
-	case *cli.BoolFlag:
-		return "", f.Usage, &f.Category
+// declaredValue records a declared flag in schema.Flags.
+type declaredValue struct {
+	flags    schema.Flags
+	name     string
+	isSwitch bool
+}
+
+func (v *declaredValue) Set(value string) error {
+	if v.isSwitch {
+		on, err := strconv.ParseBool(value)
+		if err != nil {
+			return errors.New("it is neither true nor false")
+		}
+		if !on {
+			delete(v.flags, v.name)
+			return nil
+		}
 	}
-	panic(fmt.Sprintf("flag %s is of an unknown type", flag.Names()))
+	v.flags[v.name] = append(v.flags[v.name], value)
+	return nil
 }
 
-// placeholder is empty for a flag that takes no value.
-func placeholder(flag cli.Flag) string {
-	word, _, _ := describe(flag)
-	return word
+func (*declaredValue) String() string     { return "" }
+func (v *declaredValue) IsBoolFlag() bool { return v.isSwitch }
+
+// declared makes a flag of its declaration.
+func (o *options) declared(f schema.Flag) cli.Flag {
+	names := []string{f.Name}
+	if f.Alias != "" {
+		names = append(names, f.Alias)
+	}
+	value := &declaredValue{o.settings, f.Name, f.Arg == ""}
+	return &flag{&cli.GenericFlag{Name: f.Name, Value: value}, names, f.Arg, f.Help, cmp.Or(f.Heading, "Flags")}
 }
 
-func group(name string, flags ...cli.Flag) []cli.Flag {
-	for _, flag := range flags {
-		_, _, category := describe(flag)
-		*category = name
+// settingFlags returns the flags of the keys that match.
+func (inv *invocation) settingFlags(matches func(schema.Flag) bool) (flags []cli.Flag) {
+	for _, k := range inv.keys {
+		// Two keys may share a flag.
+		if f := k.Flag; f.Name != "" && matches(f) && findFlag(flags, f.Name) == nil {
+			f.Help = flagHelp(k)
+			flags = append(flags, inv.declared(f))
+		}
 	}
 	return flags
+}
+
+func flagHelp(k schema.Key) string {
+	help := cmp.Or(k.Flag.Help, k.Help)
+	if k.Flag.Alias != "" {
+		help += "; also --" + k.Flag.Alias
+	}
+	if k.FlagRepeats() {
+		return help + " (repeats)"
+	}
+	if long := help + " (default: " + k.ShownDefault() + ")"; k.Flag.Arg != "" && k.ShownDefault() != "" && len(long) <= helpWidth {
+		return long
+	}
+	return help
+}
+
+func (inv *invocation) settingFlag(name string) []cli.Flag {
+	return inv.settingFlags(func(f schema.Flag) bool { return f.Name == name })
+}
+
+// agentFlagGiven reports whether any flag under the heading Agent was given.
+func (inv *invocation) agentFlagGiven() bool {
+	return slices.ContainsFunc(inv.keys, func(k schema.Key) bool {
+		return k.Flag.Heading == config.HeadingAgent && inv.settings.Has(k.Flag.Name)
+	})
+}
+
+// section returns a heading's flags: those given, and then those that the keys declare for it.
+func (inv *invocation) section(heading string, flags ...cli.Flag) []cli.Flag {
+	for _, f := range flags {
+		f.(*flag).Heading = heading
+	}
+	return append(flags, inv.settingFlags(func(f schema.Flag) bool { return f.Heading == heading })...)
+}
+
+func findFlag(flags []cli.Flag, name string) *flag {
+	for _, f := range flags {
+		if ours, ok := f.(*flag); ok && slices.Contains(ours.names, name) {
+			return ours
+		}
+	}
+	return nil
 }
 
 // count reads a flag's whole number, which must be at least least.
@@ -90,97 +158,4 @@ func count(name, value string, least, otherwise int) (int, error) {
 		return 0, advice.New(fmt.Sprintf("--%s cannot be %q", name, value), fmt.Sprintf("Give a whole number from %d up.", least))
 	}
 	return n, nil
-}
-
-func (o *options) jsonFlag() cli.Flag { return toggle("json", "print one JSON document", &o.json) }
-
-func (o *options) configFlag() cli.Flag {
-	return text("config", "FILE", "use this config file alone", &o.configFile)
-}
-
-func (o *options) repoFlag() cli.Flag {
-	return text("repo", "DIR", "the folder to work in (default: here)", &o.repo)
-}
-
-// commonFlags are those of every command that reads the config.
-func (o *options) commonFlags(own ...cli.Flag) []cli.Flag {
-	return append(own, o.configFlag(), o.jsonFlag(),
-		toggle("quiet", "print no progress or notices", &o.quiet),
-		text("log-level", "LEVEL", "trace, debug, info, warn, error or off", &o.settings.LogLevel))
-}
-
-// idFlags are those of a command that names a run.
-func (o *options) idFlags(own ...cli.Flag) []cli.Flag {
-	return o.commonFlags(append(own, text("session-id", "ID", "the ID, in place of the argument", &o.sessionID))...)
-}
-
-func (o *options) jobFlags() []cli.Flag {
-	return slices.Concat(
-		group("Prompt",
-			text("prompt", "TEXT", "run Claude Code unattended", &o.prompt),
-			text("prompt-file", "FILE", "the same, from a file; - is standard input", &o.promptFile)),
-		group("Many prompts",
-			repeated("task", "TEXT", "a prompt with a branch of its own", &o.tasks),
-			repeated("task-file", "FILE", "a file with one task a line", &o.taskFiles),
-			text("max-concurrent", "N", "how many run at once (default: 3)", &o.maxConcurrent),
-			toggle("fail-fast", "cancel the others when one fails", &o.failFast),
-			text("output-dir", "DIR", "write a report, logs and patches there", &o.outputDir),
-			toggle("multi", "accepted, and implied by --task", &o.multi)),
-	)
-}
-
-// sandboxFlags are those that run and create share.
-func (o *options) sandboxFlags() []cli.Flag {
-	s := &o.settings
-	return slices.Concat(
-		group("Where", o.repoFlag(),
-			text("branch", "NAME|auto", "work on a private copy; get a new branch", &o.branch),
-			toggle("with-changes", "carry uncommitted changes into that copy", &o.withChanges),
-			text("git-user", "NAME", "the author of commits", &s.GitUser),
-			text("git-email", "EMAIL", "the author's address", &s.GitEmail)),
-		group("Provider",
-			text("provider", "NAME", "auto, native, docker or e2b", &s.Provider),
-			text("fallback", "A,B", "the providers to try next", &s.Fallback)),
-		group("Network",
-			repeated("allow-host", "RULE", "host, *.host, host:port, * or @npm", &s.AllowHost),
-			repeated("deny-host", "RULE", "block a host, whatever allows it", &s.DenyHost),
-			toggle("offline", "block every host", &s.Offline),
-			repeated("host-port", "N", "bring a host loopback port in", &s.HostPort),
-			repeated("publish", "N", "take a port out to host loopback", &s.Publish)),
-		group("Files",
-			repeated("allow-write", "PATH", "allow writes to a path or glob", &s.AllowWrite),
-			repeated("deny-write", "PATH", "make a path read-only", &s.DenyWrite),
-			repeated("deny-read", "PATH", "hide a path", &s.DenyRead),
-			repeated("allow-read", "PATH", "reopen a hidden path", &s.AllowRead),
-			toggle("allow-unix-sockets", "reach any socket that is not hidden", &s.AllowUnixSockets)),
-		group("Environment",
-			repeated("env", "NAME[=VALUE]", "pass or set a variable", &s.Env),
-			repeated("secret", "NAME=HOST[,HOST]", "a variable that only those hosts see", &s.Secret),
-			repeated("setup", "COMMAND", "a shell command to run first", &s.Setup)),
-		group("Limits",
-			text("timeout", "TIME", "90s, 30m, or 0 for none (default: 1h)", &s.Timeout),
-			text("memory", "SIZE", "demand a memory limit, such as 4g", &s.Memory),
-			text("cpus", "N", "demand a CPU limit", &s.CPUs),
-			text("processes", "N", "most processes and threads (default: 4096)", &s.Processes),
-			text("tmp-size", "SIZE", "room in each of /tmp, HOME and /dev/shm", &s.TmpSize)),
-		group("Agent",
-			text("model", "NAME", "Claude Code's model", &s.Model),
-			text("max-turns", "N", "stop after so many turns", &s.MaxTurns),
-			text("budget", "USD", "stop after spending this much", &s.Budget),
-			text("auth-method", "METHOD", "api-key or oauth (default: whichever is set)", &s.AuthMethod)),
-		group("Manner", o.commonFlags(
-			toggle("detach", "print the ID and go on in the background", &o.detach),
-			toggle("dry-run", "print the provider and policy; run nothing", &o.dryRun),
-			toggle("no-cleanup", "keep the sandbox afterwards, as create does", &s.NoCleanup))...),
-		group("native",
-			text("engine", "NAME", "auto, srt or bwrap", &s.Engine),
-			text("srt-settings", "FILE", "read srt's settings into the policy", &s.SrtSettings)),
-		group("docker",
-			text("docker-image", "IMAGE", "default: claude-code:latest", &s.DockerImage),
-			text("docker-network", "MODE", "none (default), bridge or host", &s.DockerNetwork),
-			text("docker-memory", "SIZE", "default: 4g", &s.DockerMemory),
-			text("docker-cpus", "N", "default: 2", &s.DockerCPUs)),
-		group("e2b",
-			text("e2b-template", "NAME", "default: claude; also --template", &s.E2BTemplate, "template")),
-	)
 }

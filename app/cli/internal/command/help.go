@@ -1,59 +1,79 @@
 package command
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
+	"github.com/agext/levenshtein"
 	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-func overview(commands []*cli.Command) *cli.Command {
-	return &cli.Command{
-		Usage: "Run Claude Code, or any command, in a sandbox",
-		Description: `An ID is any unique start of one, or "last". --version prints the version, and
-every command takes --help.`,
-		UsageText: `parallel-cc run --branch auto --prompt "Fix the failing test"
-parallel-cc run -- npm test
-parallel-cc doctor`,
-		Subcommands: commands,
-	}
+// helpTemplate serves the program and every command. UsageText holds the
+// examples. urfave/cli's own categories would sort the headings and the flags.
+const helpTemplate = `{{.Usage}}.
+
+Usage:
+  {{.HelpName}}{{if .VisibleCommands}} COMMAND{{end}}{{if .VisibleFlags}} [flags]{{end}}{{with .ArgsUsage}} {{.}}{{end}}
+{{with .Description}}
+{{.}}
+{{end}}
+Examples:
+{{indent 2 .UsageText}}
+{{with .VisibleCommands}}
+Commands:
+{{range .}}  {{printf "%-12s" .Name}}{{.Usage}}
+{{end}}{{end}}
+{{- $heading := ""}}
+{{- range .VisibleFlags}}{{if ne .Heading $heading}}{{$heading = .Heading}}
+{{.Heading}}:
+{{end}}  {{.}}
+{{end}}`
+
+func usageError(command, what string) error {
+	return advice.New(what, fmt.Sprintf("See `%s --help`.", command))
 }
 
-// help returns the help of the command at path, which fits 80 columns.
-func help(path, commands []*cli.Command) string {
-	command := overview(commands)
-	if len(path) > 0 {
-		command = path[len(path)-1]
+// flagError rewords an error of urfave/cli's flag parser.
+func flagError(c *cli.Context, err error) error {
+	name, isUnknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
+	if !isUnknown {
+		return usageError(c.Command.HelpName, err.Error())
 	}
-	usage := commandName(path)
-	if len(command.Subcommands) > 0 {
-		usage += " COMMAND"
+	var known []string
+	for _, f := range c.Command.VisibleFlags() {
+		known = append(known, "--"+f.Names()[0])
 	}
-	if len(command.Flags) > 0 {
-		usage += " [flags]"
+	if len(name) > 1 {
+		name = "-" + name
 	}
+	return unknown(c, "flag", "-"+name, known)
+}
 
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s.\n\nUsage:\n  %s\n", command.Usage, strings.TrimSpace(usage+" "+command.ArgsUsage))
-	if command.Description != "" {
-		fmt.Fprintf(&text, "\n%s\n", command.Description)
+// missingCommand is the action of a command that only has subcommands.
+func missingCommand(c *cli.Context) error {
+	if c.NArg() == 0 {
+		return usageError(c.Command.HelpName, c.Command.HelpName+" needs a command")
 	}
-	fmt.Fprintf(&text, "\nExamples:\n  %s\n", strings.ReplaceAll(command.UsageText, "\n", "\n  "))
-	if len(command.Subcommands) > 0 {
-		text.WriteString("\nCommands:\n")
+	var known []string
+	for _, sub := range c.Command.Subcommands {
+		known = append(known, sub.Name)
 	}
-	for _, sub := range command.Subcommands {
-		fmt.Fprintf(&text, "  %-12s%s\n", sub.Name, sub.Usage)
-	}
-	var heading string
-	for _, flag := range command.Flags {
-		word, usage, group := describe(flag)
-		if next := cmp.Or(*group, "Flags"); next != heading {
-			heading = next
-			fmt.Fprintf(&text, "\n%s:\n", heading)
+	return unknown(c, "command", c.Args().First(), known)
+}
+
+// unknown suggests a known name only if it is close, which urfave/cli's suggestions need not be.
+func unknown(c *cli.Context, kind, typed string, known []string) error {
+	hint := fmt.Sprintf("See `%s --help`.", c.Command.HelpName)
+	best, bestDistance := "", 1+max(2, len(typed)/4)
+	for _, name := range known {
+		if distance := levenshtein.Distance(typed, name, nil); distance < bestDistance {
+			best, bestDistance = name, distance
 		}
-		fmt.Fprintf(&text, "  %-27s%s\n", strings.TrimSpace("--"+flag.Names()[0]+" "+word), usage)
 	}
-	return text.String()
+	if best != "" {
+		hint = fmt.Sprintf("Did you mean %s? %s", best, hint)
+	}
+	return advice.New(fmt.Sprintf("unknown %s %.60q", kind, typed), hint)
 }

@@ -25,13 +25,18 @@ type holderSettings struct {
 	Workspace   runner.Workspace
 	WithChanges bool
 	OutputDir   string
-	Config      config.Input
+	// Config is a snapshot, so the holder runs with what this process checked, whatever the files hold by then.
+	Config []byte
 }
 
 // startHolder hands the request to a process that outlives this one.
-func (inv *invocation) startHolder(ctx context.Context, _ *setting, workspace runner.Workspace, req request, keep bool) error {
+func (inv *invocation) startHolder(ctx context.Context, s *setting, workspace runner.Workspace, req request, keep bool) error {
+	snapshot, err := s.Config.Snapshot()
+	if err != nil {
+		return err
+	}
 	var settings bytes.Buffer
-	if err := gob.NewEncoder(&settings).Encode(holderSettings{workspace, inv.withChanges, inv.outputDir, inv.configInput(workspace.Root)}); err != nil {
+	if err := gob.NewEncoder(&settings).Encode(holderSettings{workspace, inv.withChanges, inv.outputDir, snapshot}); err != nil {
 		return err
 	}
 	inv.catchSignals()
@@ -94,7 +99,7 @@ func (inv *invocation) hold(ctx context.Context) error {
 		if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&settings); err != nil {
 			return opts, err
 		}
-		cfg, err := config.Load(settings.Config)
+		cfg, err := config.Restore(settings.Config, inv.configInput(settings.Workspace.Root))
 		if err != nil {
 			return opts, err
 		}

@@ -6,80 +6,60 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/agext/levenshtein"
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// line is a command line, sorted. urfave/cli takes flags only between a command
-// and its first argument, and silently makes arguments of the rest.
+// line is a command line in the order that urfave/cli needs. That library takes
+// flags only between a command and its first operand, and silently makes
+// operands of the rest.
 type line struct {
-	// path is the command and any subcommand.
-	path            []*cli.Command
+	// path is the program's name, the command and any subcommand.
+	path            []string
 	flags, operands []string
-	// used are the definitions of the flags that were typed.
-	used                        []cli.Flag
-	legacy, json, help, version bool
+	// legacy is set if the command had one of the earlier tool's names.
+	legacy bool
+	// json is set if a mistake in the line must be reported as JSON.
+	json bool
 }
 
-// canonical is the line in the order that urfave/cli needs.
-func (l line) canonical() []string {
-	return slices.Concat(words(l.path), l.flags, []string{"--"}, l.operands)
-}
+func (l line) args() []string { return slices.Concat(l.path, l.flags, []string{"--"}, l.operands) }
 
-func commandName(path []*cli.Command) string { return strings.Join(words(path), " ") }
-
-func words(path []*cli.Command) []string {
-	names := []string{programName}
-	for _, command := range path {
-		names = append(names, command.Name)
-	}
-	return names
-}
-
-func usageError(path []*cli.Command, what string) error {
-	return advice.New(what, fmt.Sprintf("See `%s --help`.", commandName(path)))
-}
-
-func parseLine(args []string, commands []*cli.Command) (l line, err error) {
-	// Until the line is understood, this decides how a mistake in it is reported.
+// reorder moves the flags behind the command. It leaves unknown commands and
+// flags for urfave/cli to refuse.
+func reorder(args []string, root *cli.Command) (l line, err error) {
 	own := args
 	if end := slices.Index(args, "--"); end >= 0 {
 		own = args[:end]
 	}
-	l.json = slices.Contains(own, "--json")
+	l = line{path: []string{programName}, json: slices.Contains(own, "--json")}
 
-	args, early := l.takeEarlyFlags(args)
+	args, early := cutEarlyFlags(args)
 	if len(args) > 0 && args[0] == "help" {
-		args, l.help = args[1:], true
+		args, l.flags = args[1:], []string{"--help"}
 	}
-	args = l.takeAlias(args)
-	for len(commands) > 0 && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
-		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(args[0]) })
-		if i < 0 {
-			var names []string
-			for _, command := range commands {
-				names = append(names, command.Name)
-			}
-			return l, l.unknown("command", args[0], names)
+	args, l.legacy = cutLegacyName(args)
+	command := root
+	for len(command.Subcommands) > 0 && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
+		if l.path, command = append(l.path, args[0]), command.Command(args[0]); command == nil {
+			return l, nil
 		}
-		l.path, commands, args = append(l.path, commands[i]), commands[i].Subcommands, args[1:]
+		args = args[1:]
 	}
-	if err := l.sort(slices.Concat(early, args)); err != nil {
+	if err := l.separate(command, slices.Concat(early, args)); err != nil {
 		return l, err
 	}
-	if len(commands) > 0 && !l.help && !l.version {
-		if len(l.path) > 0 || len(own) > 0 || len(l.operands) > 0 {
-			return l, usageError(l.path, commandName(l.path)+" needs a command")
-		}
-		l.help = true
+	// urfave/cli would take an operand for the topic of the help, or for a
+	// subcommand whose flags nothing has checked.
+	if slices.Contains(l.flags, "--help") || len(command.Subcommands) > 0 {
+		l.operands = nil
 	}
 	return l, nil
 }
 
-// takeEarlyFlags lets the flags that most commands share come before the command.
-func (*line) takeEarlyFlags(args []string) (rest, early []string) {
+// cutEarlyFlags lets the flags that most commands share come before the command.
+func cutEarlyFlags(args []string) (rest, early []string) {
 	for len(args) > 1 {
 		name, _, hasValue := strings.Cut(args[0], "=")
 		count := 1
@@ -97,29 +77,22 @@ func (*line) takeEarlyFlags(args []string) (rest, early []string) {
 	return args, early
 }
 
-// takeAlias turns the earlier tool's "sandbox run" and "sandbox-run" into "run".
-func (l *line) takeAlias(args []string) []string {
+// cutLegacyName turns the earlier tool's "sandbox run" and "sandbox-run" into "run".
+func cutLegacyName(args []string) (rest []string, legacy bool) {
 	aliased := []string{"run", "list", "status", "logs", "download", "kill"}
 	if len(args) > 1 && args[0] == "sandbox" && slices.Contains(aliased, args[1]) {
-		l.legacy = true
-		return args[1:]
+		return args[1:], true
 	}
 	if len(args) > 0 {
 		if name, ok := strings.CutPrefix(args[0], "sandbox-"); ok && slices.Contains(aliased, name) {
-			l.legacy = true
-			return append([]string{name}, args[1:]...)
+			return append([]string{name}, args[1:]...), true
 		}
 	}
-	return args
+	return args, false
 }
 
-// sort parts flags from operands. Once a command to run has begun, the rest is its own.
-func (l *line) sort(args []string) error {
-	leaf := &cli.Command{}
-	if len(l.path) > 0 {
-		leaf = l.path[len(l.path)-1]
-	}
-	asJSON := false
+// separate tells flags from operands. Once a command to run has begun, the rest belongs to it.
+func (l *line) separate(command *cli.Command, args []string) error {
 	for len(args) > 0 {
 		arg := args[0]
 		if arg == "--" {
@@ -127,88 +100,60 @@ func (l *line) sort(args []string) error {
 			break
 		}
 		if arg == "-" || !strings.HasPrefix(arg, "-") {
-			if leaf.Name == "run" || leaf.Name == "exec" && len(l.operands) == 1 {
+			if command.Name == "run" || command.Name == "exec" && len(l.operands) == 1 {
 				break
 			}
 			l.operands, args = append(l.operands, arg), args[1:]
 			continue
 		}
-		count, err := l.takeFlag(leaf, args)
+		count, err := l.takeFlag(command, args)
 		if err != nil {
 			return err
 		}
-		asJSON = asJSON || arg == "--json"
 		args = args[count:]
 	}
-	l.operands, l.json = append(l.operands, args...), asJSON
+	l.operands = append(l.operands, args...)
 	return nil
 }
 
-// takeFlag returns how many arguments the flag at the start of args takes up.
-func (l *line) takeFlag(leaf *cli.Command, args []string) (int, error) {
+// takeFlag returns how many arguments the flag at the start of args takes up. It
+// refuses what an unset shell variable leaves behind: an empty value, which would
+// mean "no branch" or "no config", and a flag such as --offline in a value's place.
+func (l *line) takeFlag(command *cli.Command, args []string) (int, error) {
 	typed, value, hasValue := strings.Cut(args[0], "=")
 	name := strings.TrimPrefix(typed[1:], "-")
-	switch {
-	case name == "help" || name == "h":
-		l.help = true
-		return 1, nil
-	case name == "version" && len(l.path) == 0:
-		l.version = true
+	f := findFlag(command.Flags, name)
+	if name == "h" || name == "help" {
+		l.flags = append(l.flags, "--help")
 		return 1, nil
 	}
-	var names []string
-	for _, flag := range leaf.Flags {
-		spellings := flag.Names()
-		names = append(names, "--"+spellings[0])
-		if !slices.Contains(spellings, name) {
-			continue
-		}
-		if !slices.Contains(l.used, flag) {
-			l.used = append(l.used, flag)
-		}
-		count := 1
-		if placeholder(flag) == "" && !hasValue {
-			value = "true"
-		} else if !hasValue && len(args) > 1 && args[1] != "--" {
-			// An unset shell variable must not make a flag such as --offline its neighbour's value.
-			if value, count = args[1], 2; isFlagOf(leaf, value) {
-				return 0, advice.New(fmt.Sprintf("%s needs a value, and %.60q is a flag", typed, value),
-					fmt.Sprintf("Give it a value or, if that text is the value, join the two: %s=VALUE.", typed))
-			}
-		}
-		// An unset shell variable must not quietly mean "no branch" or "no config".
-		if strings.TrimSpace(value) == "" {
-			return 0, usageError(l.path, typed+" is empty, and needs a value")
-		}
-		// A later value of most flags overrides an earlier one, but a prompt would be lost work.
-		prefix := "--" + spellings[0] + "="
-		if strings.HasPrefix(name, "prompt") && slices.ContainsFunc(l.flags, func(f string) bool { return strings.HasPrefix(f, prefix) }) {
-			return 0, advice.New(typed+" is given twice", "Use --task for each of several prompts.")
-		}
-		l.flags = append(l.flags, prefix+value)
-		return count, nil
+	if f == nil || f.arg == "" && !hasValue {
+		l.flags = append(l.flags, args[0])
+		return 1, nil
 	}
-	return 0, l.unknown("flag", typed, names)
+
+	count := 1
+	if !hasValue && len(args) > 1 && args[1] != "--" {
+		if value, count = args[1], 2; isFlagOf(command, value) {
+			return 0, advice.New(fmt.Sprintf("%s needs a value, and %.60q is a flag", typed, value),
+				fmt.Sprintf("Give it a value or, if that text is the value, join the two: %s=VALUE.", typed))
+		}
+	}
+	if strings.TrimSpace(value) == "" {
+		return 0, usageError(strings.Join(l.path, " "), typed+" is empty, and needs a value")
+	}
+	// A later value of most flags overrides an earlier one, but a prompt would be lost work.
+	prefix := "--" + f.names[0] + "="
+	if strings.HasPrefix(name, "prompt") && slices.ContainsFunc(l.flags, func(f string) bool { return strings.HasPrefix(f, prefix) }) {
+		return 0, advice.New(typed+" is given twice", "Use --task for each of several prompts.")
+	}
+	l.flags = append(l.flags, prefix+value)
+	return count, nil
 }
 
 // isFlagOf reports whether arg is one of the command's flags, and not text that starts like one.
 func isFlagOf(command *cli.Command, arg string) bool {
 	typed, _, _ := strings.Cut(arg, "=")
 	name, long := strings.CutPrefix(typed, "--")
-	return long && !strings.ContainsFunc(arg, unicode.IsSpace) &&
-		slices.ContainsFunc(command.Flags, func(flag cli.Flag) bool { return slices.Contains(flag.Names(), name) })
-}
-
-func (l *line) unknown(kind, typed string, known []string) error {
-	hint := fmt.Sprintf("See `%s --help`.", commandName(l.path))
-	best, bestDistance := "", 1+max(2, len(typed)/4)
-	for _, name := range known {
-		if distance := levenshtein.Distance(typed, name, nil); distance < bestDistance {
-			best, bestDistance = name, distance
-		}
-	}
-	if best != "" {
-		hint = fmt.Sprintf("Did you mean %s? %s", best, hint)
-	}
-	return advice.New(fmt.Sprintf("unknown %s %.60q", kind, typed), hint)
+	return long && !strings.ContainsFunc(arg, unicode.IsSpace) && findFlag(command.Flags, name) != nil
 }

@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log/slog"
 	"os"
+	"slices"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 
 	"github.com/urfave/cli/v2"
 
@@ -26,29 +29,9 @@ const programName = "parallel-cc"
 type Wiring struct {
 	Version func() string
 	// Providers are in the order that "auto" tries them.
-	Providers  []Provider
-	BuildImage func(ctx context.Context, env Environment, opts ImageOptions, progress io.Writer) error
-}
-
-// Provider is one entry of the wiring.
-type Provider struct {
-	Name string
-	New  func(Environment) sandbox.Provider
-}
-
-// Environment is what a provider is constructed from.
-type Environment struct {
-	Host   runner.Host
-	Config *config.Config
-	// Untrusted are the folders from which no host program may be taken.
-	Untrusted []string
-	Log       *slog.Logger
-}
-
-// ImageOptions adjust the build of the official image.
-type ImageOptions struct {
-	Base, GoBase, ClaudeVersion, Network string
-	NoCache                              bool
+	Providers []providers.Describe
+	// Agents start with the default one.
+	Agents []agents.Describe
 }
 
 // invocation is one command line being carried out.
@@ -58,6 +41,9 @@ type invocation struct {
 	// args are the arguments as typed.
 	args []string
 	options
+	// keys and described are only declarations. A config.Config has its own, with their values.
+	keys      []schema.Key
+	described []providers.Descriptor
 	// legacy is set under the earlier tool's names for commands.
 	legacy  bool
 	signals chan sandbox.Signal
@@ -77,13 +63,26 @@ func exitWith(code int) error {
 	return exitError(code)
 }
 
-// Main carries out a command line, and returns the exit status.
+func newInvocation(args []string, wiring Wiring, console *ui.Console) *invocation {
+	inv := &invocation{wiring: wiring, console: console, args: args, signals: make(chan sandbox.Signal, 8)}
+	inv.settings, inv.keys = schema.Flags{}, config.Keys(config.Input{Providers: wiring.Providers, Agents: wiring.Agents})
+	for _, describe := range wiring.Providers {
+		inv.described = append(inv.described, describe())
+	}
+	return inv
+}
+
+// Main carries out a command line, which starts with the program's name, and returns the exit status.
 func Main(args []string, wiring Wiring) int {
-	inv := &invocation{
-		wiring:  wiring,
-		console: &ui.Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, NoColor: os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"},
-		args:    args,
-		signals: make(chan sandbox.Signal, 8),
+	inv := newInvocation(args[1:], wiring,
+		&ui.Console{In: os.Stdin, Out: os.Stdout, Err: os.Stderr, NoColor: os.Getenv("NO_COLOR") != "" || os.Getenv("TERM") == "dumb"})
+	for _, p := range inv.described {
+		if p.Guest == nil {
+			continue
+		}
+		if exit, isGuest := p.Guest(args); isGuest {
+			return exit
+		}
 	}
 	defer inv.console.Flush()
 	err := inv.dispatch(context.Background())
@@ -106,37 +105,58 @@ func (inv *invocation) dispatch(ctx context.Context) (err error) {
 	if len(inv.args) > 0 && inv.args[0] == holdArg {
 		return inv.hold(ctx)
 	}
-	commands := inv.commands()
-	line, err := parseLine(inv.args, commands)
-	inv.legacy, inv.json = line.legacy, line.json
-	switch {
-	case err != nil:
-		return err
-	case line.version:
-		fmt.Fprintln(inv.console.Out, programName, inv.wiring.Version())
-		return nil
-	case line.help:
-		fmt.Fprint(inv.console.Out, help(line.path, commands))
-		return nil
-	}
-	if inv.host, err = runner.CurrentHost(); err != nil {
+	root := inv.root()
+	line, err := reorder(inv.args, root)
+	if inv.legacy, inv.json = line.legacy, line.json; err != nil {
 		return err
 	}
-
-	leaf := line.path[len(line.path)-1]
-	// urfave/cli's work grows with the square of the number of flags, and all of run's would cost a millisecond.
-	leaf.Flags = line.used
-	leaf.OnUsageError = func(_ *cli.Context, err error, _ bool) error { return usageError(line.path, err.Error()) }
-	leaf.Before = func(*cli.Context) error {
-		inv.console.Quiet = inv.quiet
-		inv.manager().UndoPending(ctx)
-		return nil
+	onUsageError := func(c *cli.Context, err error, _ bool) error {
+		inv.json = line.json // The parser may have stopped before it came to --json.
+		return flagError(c, err)
 	}
+	inv.configure(root, onUsageError)
 	app := &cli.App{
-		Name: programName, Commands: line.path[:1], HideHelp: true, HideVersion: true,
-		Writer: inv.console.Out, ErrWriter: inv.console.Err,
+		Name: root.Name, Usage: root.Usage, UsageText: root.UsageText, Description: root.Description,
+		Commands: root.Subcommands, Flags: root.Flags, Action: inv.withoutCommand, OnUsageError: onUsageError,
+		HideHelp: true, CustomAppHelpTemplate: helpTemplate, Writer: inv.console.Out, ErrWriter: inv.console.Err,
 		// Otherwise urfave/cli exits by itself on some errors.
 		ExitErrHandler: func(*cli.Context, error) {},
 	}
-	return app.RunContext(ctx, line.canonical())
+	return app.RunContext(ctx, line.args())
+}
+
+// configure gives a command, and those below it, what they all have in common.
+func (inv *invocation) configure(command *cli.Command, onUsageError cli.OnUsageErrorFunc) {
+	// HideHelp drops urfave/cli's subcommand "help", so that "run -- help" runs
+	// that program. It drops the flag too, so the flag is added here.
+	command.HideHelp, command.CustomHelpTemplate, command.OnUsageError = true, helpTemplate, onUsageError
+	command.Flags = append(slices.Clip(command.Flags), &cli.BoolFlag{Name: "help", Hidden: true})
+	if len(command.Subcommands) > 0 {
+		command.Action = missingCommand
+	} else {
+		command.Before = inv.beforeCommand
+	}
+	for _, sub := range command.Subcommands {
+		inv.configure(sub, onUsageError)
+	}
+}
+
+func (inv *invocation) withoutCommand(c *cli.Context) error {
+	switch {
+	case c.Bool("version"):
+		fmt.Fprintln(inv.console.Out, programName, inv.wiring.Version())
+		return nil
+	case len(inv.args) == 0:
+		return cli.ShowAppHelp(c)
+	}
+	return missingCommand(c)
+}
+
+func (inv *invocation) beforeCommand(c *cli.Context) (err error) {
+	inv.console.Quiet = inv.quiet
+	if inv.host, err = runner.CurrentHost(); err != nil {
+		return err
+	}
+	inv.manager().UndoPending(c.Context)
+	return nil
 }

@@ -53,7 +53,7 @@ func (inv *invocation) checkOneJob(argv []string, many bool) error {
 		return advice.New("the command is empty", "Give a program after --.")
 	case !many && (inv.outputDir != "" || inv.maxConcurrent != "" || inv.failFast):
 		return advice.New("--output-dir, --max-concurrent and --fail-fast are for tasks", "Use --task or --task-file, or drop the flag.")
-	case many && inv.settings.NoCleanup:
+	case many && inv.settings.Has("no-cleanup"):
 		return advice.New("--no-cleanup cannot keep the sandboxes of tasks", "Drop it; each task's work arrives on its branch. Or start one sandbox with --prompt.")
 	}
 	return nil

@@ -8,7 +8,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/agent"
 )
 
 func (inv *invocation) run(c *cli.Context) error {
@@ -23,11 +22,7 @@ func (inv *invocation) create(c *cli.Context) error {
 	if err := operands(c, 0); err != nil {
 		return err
 	}
-	req := request{tasks: []runner.Task{{Branch: inv.branch, Logged: true}}}
-	if s := inv.settings; s.Model+s.MaxTurns+s.Budget+s.AuthMethod != "" {
-		req.tasks[0].WithAgent = true
-	}
-	return inv.start(c.Context, req)
+	return inv.start(c.Context, request{tasks: []runner.Task{{Branch: inv.branch, Logged: true, WithAgent: inv.agentFlagGiven()}}})
 }
 
 // start decides which process holds the run, and in what manner.
@@ -70,9 +65,8 @@ func (s *setting) options(workspace runner.Workspace) runner.Options {
 	c := s.Config
 	return runner.Options{
 		Host: s.Host, Workspace: workspace, Providers: s.providers, Preference: c.Preference,
-		Policy: c.Policy, ProtectedFiles: c.Files, IgnoreFiles: []string{".e2bignore"},
+		Policy: c.Policy, ProtectedFiles: c.Files, IgnoreFiles: c.IgnoreFiles,
 		Timeout: c.Timeout, Setup: c.Setup, Env: c.Env, GitUser: c.GitUser, GitEmail: c.GitEmail, Log: s.Log,
-		Agent:         runner.ClaudeCode(string(c.Agent.AuthMethod)),
-		AgentSettings: agent.Settings{Model: c.Agent.Model, MaxTurns: c.Agent.MaxTurns, BudgetUSD: c.Agent.BudgetUSD},
+		Agent: c.Agent.New(), AgentSettings: c.AgentSettings,
 	}
 }

@@ -3,20 +3,27 @@ package command
 import (
 	"cmp"
 	"io"
+	"log/slog"
 	"os"
+	"path/filepath"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/logging"
 	"github.com/parallel-cc/parallel-cc/app/runner"
-	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
 // setting is a workspace's configuration, and the providers that it makes.
 type setting struct {
-	Environment
+	Host   runner.Host
+	Config *config.Config
+	Log    *slog.Logger
+	// untrusted are the folders from which no host program may be taken.
+	untrusted []string
 	providers []sandbox.Provider
 }
 
@@ -38,16 +45,8 @@ func (inv *invocation) configInput(root string) config.Input {
 	cwd, _ := os.Getwd()
 	return config.Input{
 		Environ: inv.host.Environ, Home: inv.host.Home, Cwd: cmp.Or(cwd, root), Workspace: root,
-		File: inv.configFile, Flags: inv.settings, Legacy: inv.legacy, Providers: inv.providerNames(),
+		File: inv.configFile, Flags: inv.settings, Legacy: inv.legacy, Providers: inv.wiring.Providers, Agents: inv.wiring.Agents,
 	}
-}
-
-func (inv *invocation) providerNames() []string {
-	var names []string
-	for _, provider := range inv.wiring.Providers {
-		names = append(names, provider.Name)
-	}
-	return names
 }
 
 func (inv *invocation) settingFor(root string) (*setting, error) {
@@ -62,13 +61,18 @@ func (inv *invocation) settingFor(root string) (*setting, error) {
 }
 
 func (inv *invocation) settingOf(cfg *config.Config, root string, log io.Writer) *setting {
-	s := &setting{Environment: Environment{
-		Host: inv.host, Config: cfg, Untrusted: runner.Workspace{Root: root}.WritableDirs(cfg.Policy.Filesystem), Log: logging.New(log, cfg.LogLevel),
-	}}
-	for _, provider := range inv.wiring.Providers {
-		s.providers = append(s.providers, provider.New(s.Environment))
+	s := &setting{Host: inv.host, Config: cfg, Log: logging.New(log, cfg.LogLevel), untrusted: runner.Workspace{Root: root}.WritableDirs(cfg.Policy.Filesystem)}
+	for _, p := range cfg.Providers {
+		s.providers = append(s.providers, p.New(s.environment(p)))
 	}
 	return s
+}
+
+func (s *setting) environment(p providers.Descriptor) providers.Environment {
+	return providers.Environment{
+		Environ: s.Host.Environ, Home: s.Host.Home, StateDir: filepath.Join(s.Host.StateDir, p.Name), Executable: s.Host.Executable,
+		Untrusted: s.untrusted, Log: s.Log,
+	}
 }
 
 // settingHere is for a command that takes no arguments.
@@ -92,5 +96,5 @@ func operands(c *cli.Context, want int) error {
 	if want > 0 {
 		what = c.Command.Name + " takes " + c.Command.ArgsUsage
 	}
-	return advice.New(what, "See `"+c.Command.HelpName+" --help`.")
+	return usageError(c.Command.HelpName, what)
 }

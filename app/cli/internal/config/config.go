@@ -1,13 +1,18 @@
 // Package config turns flags, variables and files into one checked Config.
 //
-// Each source becomes a layer of statements about the keys in keys.go. Layers
-// are merged as text, and the winning text is parsed once, so a value means the
-// same wherever it was written.
+// It declares the settings that belong to no provider or agent, in keys*.go, and decides
+// which sources are read and in what order.
 package config
 
 import (
 	"log/slog"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -29,22 +34,6 @@ const (
 	LevelOff   = slog.LevelError + 4
 )
 
-// Flags are the command line's settings, as typed. Empty means not given.
-type Flags struct {
-	Provider, Fallback, Timeout, Memory, CPUs  string
-	Processes, TmpSize                         string
-	Model, MaxTurns, Budget, AuthMethod        string
-	GitUser, GitEmail, LogLevel                string
-	Engine, SrtSettings                        string
-	DockerImage, DockerNetwork                 string
-	DockerMemory, DockerCPUs                   string
-	E2BTemplate                                string
-	AllowHost, DenyHost, HostPort, Publish     []string
-	AllowWrite, DenyWrite, DenyRead, AllowRead []string
-	Env, Secret, Setup                         []string
-	Offline, AllowUnixSockets, NoCleanup       bool
-}
-
 // Input is all that a Config is made from, apart from the files' content.
 type Input struct {
 	Environ []string
@@ -52,11 +41,13 @@ type Input struct {
 	Home, Cwd, Workspace string
 	// File is the value of --config.
 	File  string
-	Flags Flags
-	// Providers are the registered names. Empty means those that have settings.
-	Providers []string
-	// Legacy is set under the earlier tool's aliases: a bare --timeout is
-	// minutes, and e2b is the default when its key is set and no provider is named.
+	Flags schema.Flags
+	// Providers are in the order that "auto" tries them.
+	Providers []providers.Describe
+	// Agents start with the default one. There must be at least one.
+	Agents []agents.Describe
+	// Legacy is set under the earlier tool's names for commands. A bare --timeout
+	// is then minutes, and a provider's LegacyKey can make it the default.
 	Legacy bool
 }
 
@@ -71,61 +62,30 @@ type Config struct {
 	Setup       []string
 	AutoCleanup bool
 	// Env holds NAME=VALUE, each name once.
-	Env               []string
-	Agent             Agent
+	Env []string
+	// Agent is the chosen one, with its own settings loaded.
+	Agent             agents.Descriptor
+	AgentSettings     agent.Settings
 	GitUser, GitEmail string
 	LogLevel          slog.Level
-	Native            Native
-	Docker            Docker
-	E2B               E2B
+	// Providers have their settings loaded.
+	Providers []providers.Descriptor
+	// IgnoreFiles name the files in a workspace that list what must not leave the machine.
+	IgnoreFiles []string
 	// Files are the absolute paths of the files in use, lowest layer first.
 	Files []string
 	// Notices are lines to tell the user.
 	Notices []string
 
+	agents       []agents.Descriptor
+	merged       schema.Layer
 	settings     []Setting
 	unsetSecrets []string
 }
 
-// AuthMethod says which of Claude's credentials to use.
-type AuthMethod string
+// Setting is one effective value and where it came from.
+type Setting = schema.Setting
 
-// The methods. AuthAuto takes whichever credential is there.
-const (
-	AuthAuto   AuthMethod = ""
-	AuthAPIKey AuthMethod = "api-key"
-	AuthOAuth  AuthMethod = "oauth"
-)
-
-// Agent holds Claude Code's settings. A zero field leaves its own default.
-type Agent struct {
-	Model      string
-	MaxTurns   int
-	BudgetUSD  float64
-	AuthMethod AuthMethod
-}
-
-// Native holds the native provider's settings.
-type Native struct {
-	// Engine is auto, srt or bwrap.
-	Engine string
-	// SrtPath is absolute, a bare name to look up, or empty.
-	SrtPath string
-}
-
-// Docker holds the docker provider's settings. A zero field leaves the adapter's default.
-type Docker struct {
-	Image string
-	// Network is none, bridge or host.
-	Network       string
-	MemoryBytes   int64
-	CPUs          float64
-	Host, Context string
-}
-
-// E2B holds the e2b provider's settings. A zero field leaves the adapter's default.
-type E2B struct {
-	APIKey, Template           string
-	Domain, APIURL, SandboxURL string
-	Timeout                    time.Duration
-}
+// Settings lists every effective value. It shows no credential, and no value
+// of a variable that is meant for the command.
+func (c *Config) Settings() []Setting { return c.settings }

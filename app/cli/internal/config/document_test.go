@@ -23,7 +23,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		want := h.meaning(name, clean)
 		for _, text := range list(
 			"\uFEFF"+clean, crlf, strings.ReplaceAll(clean, "\n", "\r"), strings.TrimSpace(clean),
-			inUTF16("\uFEFF"+crlf, binary.LittleEndian), inUTF16("\uFEFF"+clean, binary.BigEndian), inUTF16(crlf, binary.LittleEndian),
+			inUTF16("\uFEFF"+crlf, binary.LittleEndian), inUTF16("\uFEFF"+clean, binary.BigEndian),
 			strings.ReplaceAll(clean, "  ", "\t"), "// one\n/* two\n */ # three\n"+clean, strings.ReplaceAll(clean, `"]`, `", ]`),
 			strings.NewReplacer(`"docker",`, `"Docker",`, `"docker" {`, `"Docker" {`, `"github.com"`, `" GitHub.com. "`).Replace(clean),
 		) {
@@ -83,6 +83,7 @@ func TestMistakesGetALineAndACause(t *testing.T) {
 		"network {":                                            {"c:1: unclosed"},
 		"\n# caf\xe9":                                          {"c:2: the text is not UTF-8"},
 		"\xff\xfe\x00\x00#\x00\x00\x00":                        {"UTF-32"},
+		"#\x00\n\x00":                                          {"c:1:", "UTF-16 without a byte-order mark"},
 
 		"{\"sandbox\": {\n\"fallbakChain\": []}}": {"c:2:", `is "fallbackChain"`},
 		`{"sandbx": {}}`:                         {`is "sandbox"`},

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -26,48 +28,48 @@ func checkVariableName(name string) error {
 	return nil
 }
 
-func (c *Config) passedVariable(in Input) parser {
-	return func(v value) (parsed, error) {
-		return parsed{v.text, func() {
-			if text, set := hostexec.LookupEnv(in.Environ, v.text); set {
-				c.Env = append(c.Env, v.text+"="+text)
-			} else if v.source == "--env" {
-				c.Notices = append(c.Notices, fmt.Sprintf("--env %s passes nothing, because that variable is not set", v.text))
+func (c *Config) passedVariable(environ []string) schema.Parser {
+	return func(v schema.Value) (schema.Parsed, error) {
+		return schema.Parsed{Shown: v.Text, Store: func() {
+			if text, set := hostexec.LookupEnv(environ, v.Text); set {
+				c.Env = append(c.Env, v.Text+"="+text)
+			} else if v.Source == "--env" {
+				c.Notices = append(c.Notices, fmt.Sprintf("--env %s passes nothing, because that variable is not set", v.Text))
 			}
-		}}, checkVariableName(v.text)
+		}}, checkVariableName(v.Text)
 	}
 }
 
-func (c *Config) setVariable(v value) (parsed, error) {
-	return parsed{v.text, func() { c.Env = append(c.Env, v.name+"="+v.text) }}, checkVariableName(v.name)
+func (c *Config) setVariable(v schema.Value) (schema.Parsed, error) {
+	return schema.Parsed{Shown: v.Text, Store: func() { c.Env = append(c.Env, v.Name+"="+v.Text) }}, checkVariableName(v.Name)
 }
 
-func (c *Config) secret(in Input) parser {
-	return func(v value) (parsed, error) {
-		if err := checkVariableName(v.name); err != nil {
-			return parsed{}, advice.New(err.Error(), secretForm)
+func (c *Config) secret(environ []string) schema.Parser {
+	return func(v schema.Value) (schema.Parsed, error) {
+		if err := checkVariableName(v.Name); err != nil {
+			return schema.Parsed{}, advice.New(err.Error(), secretForm)
 		}
-		hosts, actual := splitList(v.text), variable(in.Environ, v.name)
+		hosts, actual := schema.SplitList(v.Text), schema.Getenv(environ, v.Name)
 		if len(hosts) == 0 {
-			return parsed{}, advice.New("a secret names no host", secretForm)
+			return schema.Parsed{}, advice.New("a secret names no host", secretForm)
 		}
-		secret := policy.Secret{Name: v.name}
+		secret := policy.Secret{Name: v.Name}
 		for i, host := range hosts {
 			rule, err := policy.ParseHostRule(host)
 			switch {
 			case host == actual:
-				return parsed{}, advice.New(fmt.Sprintf("the value of %s stands where its hosts belong", v.name), secretForm)
+				return schema.Parsed{}, advice.New(fmt.Sprintf("the value of %s stands where its hosts belong", v.Name), secretForm)
 			case err != nil:
-				return parsed{}, advice.New(fmt.Sprintf("host %d of %s is not a host, with or without a port", i+1, v.name), secretForm)
+				return schema.Parsed{}, advice.New(fmt.Sprintf("host %d of %s is not a host, with or without a port", i+1, v.Name), secretForm)
 			case rule.Host == "":
-				return parsed{}, advice.New(fmt.Sprintf("%s is too wide for the secret %s", rule, v.name), "Name each host that may receive it.")
+				return schema.Parsed{}, advice.New(fmt.Sprintf("%s is too wide for the secret %s", rule, v.Name), "Name each host that may receive it.")
 			}
 			secret.Hosts, hosts[i] = append(secret.Hosts, rule), rule.String()
 		}
-		return parsed{strings.Join(hosts, ", "), func() {
+		return schema.Parsed{Shown: strings.Join(hosts, ", "), Store: func() {
 			c.Policy.Secrets = append(c.Policy.Secrets, secret)
 			if actual == "" {
-				c.unsetSecrets = append(c.unsetSecrets, fmt.Sprintf("%s (%s)", v.name, v.source))
+				c.unsetSecrets = append(c.unsetSecrets, fmt.Sprintf("%s (%s)", v.Name, v.Source))
 			}
 		}}, nil
 	}
@@ -83,29 +85,67 @@ func (c *Config) CheckSecrets() error {
 		"Export a variable of that name before the run, or remove the secret.")
 }
 
-// settleVariables leaves each name to the higher of its pass and its set, or
-// to the set where they are level, and refuses to hand a secret over in clear.
-func settleVariables(l layer) error {
+// resolveEnvConflicts handles a name that is both passed and set: the higher
+// layer wins, and within one layer the set does. It refuses a name that is also a
+// secret, because the command would then get the secret's real value.
+func resolveEnvConflicts(l schema.Layer) error {
 	passed, set := l[keyPass], l[keySet]
-	winner := map[string]value{}
-	for _, v := range passed.values {
-		winner[v.text] = v
+	winner := map[string]schema.Value{}
+	for _, v := range passed.Values {
+		winner[v.Text] = v
 	}
-	for _, v := range set.values {
-		if v.rank >= winner[v.name].rank {
-			winner[v.name] = v
+	for _, v := range set.Values {
+		if v.Rank >= winner[v.Name].Rank {
+			winner[v.Name] = v
 		}
 	}
-	for _, secret := range l[keySecret].values {
-		if v, both := winner[secret.name]; both {
-			return advice.New(fmt.Sprintf("%.80q is both a secret (%s) and a plain variable (%s)", secret.name, secret.source, v.source),
+	for _, secret := range l[keySecret].Values {
+		if v, both := winner[secret.Name]; both {
+			return advice.New(fmt.Sprintf("%.80q is both a secret (%s) and a plain variable (%s)", secret.Name, secret.Source, v.Source),
 				"Remove one of them. A secret already gives the command a placeholder under that name.")
 		}
 	}
-	if len(passed.values) > 0 && len(set.values) > 0 {
-		passed.values = slices.DeleteFunc(slices.Clone(passed.values), func(v value) bool { return winner[v.text].name != "" })
-		set.values = slices.DeleteFunc(slices.Clone(set.values), func(v value) bool { return winner[v.name] != v })
+	if len(passed.Values) > 0 && len(set.Values) > 0 {
+		passed.Values = slices.DeleteFunc(slices.Clone(passed.Values), func(v schema.Value) bool { return winner[v.Text].Name != "" })
+		set.Values = slices.DeleteFunc(slices.Clone(set.Values), func(v schema.Value) bool { return winner[v.Name] != v })
 		l[keyPass], l[keySet] = passed, set
 	}
 	return nil
+}
+
+// splitEnvFlags separates --env NAME from --env NAME=VALUE. The last use of a name counts.
+func splitEnvFlags(typed []string) (passed, set []schema.Value) {
+	for _, entry := range typed {
+		name, text, hasValue := strings.Cut(entry, "=")
+		set = slices.DeleteFunc(set, func(v schema.Value) bool { return v.Name == name })
+		if hasValue {
+			set = append(set, schema.Value{Name: name, Text: text})
+		} else {
+			passed = append(passed, schema.Value{Text: name})
+		}
+	}
+	return passed, set
+}
+
+func passedByFlag(typed []string) []schema.Value {
+	passed, _ := splitEnvFlags(typed)
+	return passed
+}
+
+func setByFlag(typed []string) []schema.Value {
+	_, set := splitEnvFlags(typed)
+	return set
+}
+
+// secretsByFlag gathers the hosts of a name that is given more than once.
+func secretsByFlag(typed []string) (secrets []schema.Value) {
+	for _, entry := range typed {
+		name, hosts, _ := strings.Cut(entry, "=")
+		if i := slices.IndexFunc(secrets, func(v schema.Value) bool { return v.Name == name }); i >= 0 {
+			secrets[i].Text += "," + hosts
+		} else {
+			secrets = append(secrets, schema.Value{Name: name, Text: hosts})
+		}
+	}
+	return secrets
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"strings"
 	"testing"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 )
 
 func TestEachVariableGoesToItsHighestLayer(t *testing.T) {
@@ -10,7 +12,7 @@ func TestEachVariableGoesToItsHighestLayer(t *testing.T) {
 	h.Environ = list("A=host", "B=host", "C=host", "D=host", "E=host", "EMPTY=")
 	h.user("environment {\n pass = [\"E\"]\n set = { A = \"user\", KEPT = \"user\" }\n}")
 	h.project("environment {\n pass = [\"A\", \"B\", \"C\", \"UNSET\"]\n set = { B = \"project\" }\n}")
-	h.Flags.Env = list("C= a=b,\n", "D=first", "D", "EMPTY", "NONE=", "MISSING")
+	h.Flags["env"] = list("C= a=b,\n", "D=first", "D", "EMPTY", "NONE=", "MISSING")
 	c := h.load()
 	h.Equal(c.Env, list("A=host", "D=host", "EMPTY=", "KEPT=user", "B=project", "C= a=b,\n", "NONE="))
 	h.Equal(c.Notices, list("--env MISSING passes nothing, because that variable is not set"))
@@ -19,7 +21,7 @@ func TestEachVariableGoesToItsHighestLayer(t *testing.T) {
 func TestSecrets(t *testing.T) {
 	h := newHost(t)
 	h.user("secret \"A\" { hosts = [\"old.test\"] }\nsecret \"B\" { hosts = [\"b.test\"] }")
-	h.Flags.Secret = list("A=One.test, two.test", "A=*.three.test:8443")
+	h.Flags["secret"] = list("A=One.test, two.test", "A=*.three.test:8443")
 	h.Environ = list("B=")
 	c := h.load()
 	h.Equal(len(c.Policy.Secrets), 2)
@@ -31,7 +33,7 @@ func TestSecrets(t *testing.T) {
 	h.Environ = list("A=1", "B=2")
 	h.NoErr(h.load().CheckSecrets())
 	for _, env := range list("B", "B=x") {
-		h.Flags.Env = list(env)
+		h.Flags["env"] = list(env)
 		h.loadFails(`"B" is both a secret`, "--env")
 	}
 }
@@ -39,23 +41,23 @@ func TestSecrets(t *testing.T) {
 func TestMisplacedValuesAreNotRepeated(t *testing.T) {
 	h := newHost(t)
 	h.Environ = list("TOKEN=hush_value")
-	for want, flags := range map[string]Flags{
-		"the value of TOKEN stands where its hosts belong": {Secret: list("TOKEN=hush_value")},
-		"names no host":                 {Secret: list("hush_value")},
-		"host 2 of TOKEN is not a host": {Secret: list("TOKEN=a.test,hush/value")},
-		"* is too wide":                 {Secret: list("TOKEN=*")},
-		"@npm is too wide":              {Secret: list("TOKEN=@npm")},
-		"--secret: a variable's name":   {Secret: list("TOKEN:hush=a.test")},
-		"--env: a variable's name":      {Env: list("TOKEN hush")},
-		"zero byte":                     {Env: list("TOKEN=hush\x00")},
-		"a URL stands":                  {AllowHost: list("https://me:hush@a.test")},
-		"password stands":               {AllowHost: list("me:hush@a.test")},
+	for want, flags := range map[string]schema.Flags{
+		"the value of TOKEN stands where its hosts belong": {"secret": {"TOKEN=hush_value"}},
+		"names no host":                 {"secret": {"hush_value"}},
+		"host 2 of TOKEN is not a host": {"secret": {"TOKEN=a.test,hush/value"}},
+		"* is too wide":                 {"secret": {"TOKEN=*"}},
+		"@npm is too wide":              {"secret": {"TOKEN=@npm"}},
+		"--secret: a variable's name":   {"secret": {"TOKEN:hush=a.test"}},
+		"--env: a variable's name":      {"env": {"TOKEN hush"}},
+		"zero byte":                     {"env": {"TOKEN=hush\x00"}},
+		"a URL stands":                  {"allow-host": {"https://me:hush@a.test"}},
+		"password stands":               {"allow-host": {"me:hush@a.test"}},
 	} {
 		h.Flags = flags
 		h.True(!strings.Contains(h.loadFails(want), "hush"))
 	}
 
-	h.Flags = Flags{}
+	h.Flags = schema.Flags{}
 	for _, text := range list(
 		`provider "e2b" { api_key = hush }`, `provider "e2b" { api_key = "hush }`, `provider "e2b" { api_key = ["hush"] }`,
 		`provider "e2b" { api_key = 'hush' }`, `provider "e2b" { api_key = "hush\q" }`, `provider "e2b" { api_key = "${hush}" }`,

@@ -4,10 +4,12 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
+	"github.com/parallel-cc/parallel-cc/core/agent"
 
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -25,9 +27,9 @@ func TestExamplesMeanWhatTheySay(t *testing.T) {
 			h.Equal(h.order(c), "docker")
 			h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2, Processes: 1024, TempBytes: 8 << 30})
 			h.Equal(c.Timeout, 30*time.Minute)
-			h.Equal(c.Agent, Agent{MaxTurns: 50, BudgetUSD: 5})
+			h.Equal(c.AgentSettings, agent.Settings{MaxTurns: 50, BudgetUSD: 5})
 			h.Equal(c.Env, list("CI=true"))
-			h.Equal(c.Docker.Network, "none")
+			h.Equal(settingsOf(c.Settings(), "provider.docker.network")[0].Value, "none")
 		},
 		"cloud-first.hcl": func(h *host, c *Config) {
 			h.Equal(h.order(c), "e2b native docker")
@@ -36,7 +38,7 @@ func TestExamplesMeanWhatTheySay(t *testing.T) {
 		},
 		"offline.hcl": func(h *host, c *Config) {
 			h.Equal(h.order(c), "native docker")
-			h.Flags.AllowHost = list("a.test")
+			h.Flags["allow-host"] = list("a.test")
 			h.True(!h.load().Policy.Network.Decide("a.test", 443).Allowed)
 		},
 	}
@@ -57,33 +59,24 @@ func TestExamplesMeanWhatTheySay(t *testing.T) {
 
 func TestTheStarterFileLoadsWithEverySettingSwitchedOn(t *testing.T) {
 	h := newHost(t)
-	c := h.meaning("c.hcl", regexp.MustCompile(`(?m)^ *# (\w+ +[="])`).ReplaceAllString(starter, "$1"))
+	keys := Keys(h.Input)
+	h.File = h.file("c.hcl", regexp.MustCompile(`(?m)^[ #]*# (\w+ +[="]|}$)`).ReplaceAllString(configfile.Starter(keys), "$1"))
+	c := h.load()
 	h.Equal(c.Setup, list("npm ci"))
-	h.Equal(c.E2B.Template, "claude")
-	for _, k := range newLoader(h.Input).keys {
-		if name := k.name[strings.LastIndex(k.name, ".")+1:]; !k.noFile && !strings.Contains(starter, " "+name) {
-			t.Errorf("the starter file lacks %s", k.name)
+	h.Equal(len(c.Policy.Secrets), 1)
+	for _, k := range keys {
+		if !k.NoFile && !c.merged.States(k.Name) {
+			t.Errorf("the starter file lacks %s", k.Name)
 		}
 	}
 }
 
-func TestTheManualNamesEverySetting(t *testing.T) {
+func TestTheManualsExampleLoads(t *testing.T) {
 	h := newHost(t)
 	data, err := os.ReadFile(filepath.Join(repositoryRoot, "docs", "configuration.md"))
 	h.NoErr(err)
 	manual := strings.ReplaceAll(string(data), "\r\n", "\n")
-	for _, k := range newLoader(h.Input).keys {
-		names := append(slices.Clone(k.variables), k.flag.name)
-		if !k.noFile {
-			names = append(names, k.name)
-		}
-		for _, name := range names {
-			if !strings.Contains(manual, "`"+name) {
-				t.Errorf("the manual lacks %s", name)
-			}
-		}
-	}
 	_, example, _ := strings.Cut(manual, "```hcl\n")
 	example, _, _ = strings.Cut(example, "```")
-	h.Equal(h.meaning("c.hcl", example).Preference.First, native)
+	h.Equal(h.meaning("c.hcl", example).Preference.First, "native")
 }

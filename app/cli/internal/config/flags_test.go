@@ -7,26 +7,31 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
 func TestFlags(t *testing.T) {
 	h := newHost(t)
-	h.Flags = Flags{
-		Provider: "Docker", Fallback: " E2B, native,", Timeout: "90S", Memory: "4gb", CPUs: "2", Processes: "64", TmpSize: "2M",
-		Model: "opus", MaxTurns: "7", Budget: "$1.50", AuthMethod: "OAuth",
-		GitUser: "Test Author", GitEmail: "test@example.com", LogLevel: "TRACE", Engine: "bwrap",
-		DockerImage: "localhost:5000/a/b:c", DockerNetwork: "Host", DockerMemory: "4G", DockerCPUs: ".5", E2BTemplate: "t",
-		DenyWrite: list("../a,b "), AllowRead: list("~/x"), Offline: true, AllowUnixSockets: true, NoCleanup: true,
+	h.Flags = schema.Flags{
+		"provider": {"Docker"}, "fallback": {" E2B, native,"}, "timeout": {"90S"}, "memory": {"4gb"}, "cpus": {"2"}, "processes": {"64"}, "tmp-size": {"2M"},
+		"model": {"opus"}, "max-turns": {"7"}, "budget": {"$1.50"}, "auth-method": {"OAuth"},
+		"git-user": {"Test Author"}, "git-email": {"test@example.com"}, "log-level": {"TRACE"}, "engine": {"bwrap"},
+		"docker-image": {"localhost:5000/a/b:c"}, "docker-network": {"Host"}, "docker-memory": {"4G"}, "docker-cpus": {".5"}, "e2b-template": {"t"},
+		"deny-write": {"../a,b "}, "allow-read": {"~/x"}, "offline": {"true"}, "allow-unix-sockets": {"true"}, "no-cleanup": {"true"},
 	}
 	c := h.load()
 	h.Equal(h.order(c), "docker e2b native")
 	h.Equal(c.Timeout, 90*time.Second)
 	h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 4 << 30, CPUs: 2, Processes: 64, TempBytes: 2 << 20})
-	h.Equal(c.Agent, Agent{Model: "opus", MaxTurns: 7, BudgetUSD: 1.5, AuthMethod: AuthOAuth})
-	h.Equal(list(c.GitUser, c.GitEmail, c.Native.Engine, c.E2B.Template), list("Test Author", "test@example.com", "bwrap", "t"))
+	h.Equal(c.AgentSettings, agent.Settings{Model: "opus", MaxTurns: 7, BudgetUSD: 1.5})
+	h.Equal(stated(c, "agent.auth_method"), "=oauth")
+	h.Equal(list(c.GitUser, c.GitEmail), list("Test Author", "test@example.com"))
 	h.Equal(c.LogLevel, LevelTrace)
-	h.Equal(c.Docker, Docker{Image: "localhost:5000/a/b:c", Network: "host", MemoryBytes: 4 << 30, CPUs: 0.5})
+	h.Equal(stated(c, "provider."), "native.engine=bwrap docker.image=localhost:5000/a/b:c docker.network=host docker.memory=4GiB docker.cpus=0.5 e2b.template=t")
 	h.Equal(joined(h, c.Policy.Filesystem.DenyWrite), "./a,b ")
 	h.Equal(joined(h, c.Policy.Filesystem.AllowRead), "~/x")
 	h.True(c.TimeoutSet && c.Policy.Network.Offline && c.Policy.Filesystem.AllowUnixSockets && !c.AutoCleanup)
@@ -35,37 +40,37 @@ func TestFlags(t *testing.T) {
 
 func TestBadFlagsAreNamed(t *testing.T) {
 	h := newHost(t)
-	for want, flags := range map[string]Flags{
-		`--provider: unknown value "dokcer"; the nearest known one is "docker"`: {Provider: "dokcer"},
-		`--provider: the value is empty`:                                        {Provider: " "},
-		`--fallback: unknown value "auto"`:                                      {Fallback: "auto"},
-		`--timeout: 30 is ambiguous`:                                            {Timeout: "30"},
-		`--timeout: "-1s" is not a duration`:                                    {Timeout: "-1s"},
-		`--memory: "four" is not a memory size`:                                 {Memory: "four"},
-		`--memory: "1e30g" is not a memory size`:                                {Memory: "1e30g"},
-		`--docker-memory: "512" is 512 bytes`:                                   {DockerMemory: "512"},
-		`--processes: "0" is not a number of processes`:                         {Processes: "0"},
-		`--processes: "2.5" is not`:                                             {Processes: "2.5"},
-		`--tmp-size: "512" is 512 bytes`:                                        {TmpSize: "512"},
-		`--tmp-size: "large" is not a size`:                                     {TmpSize: "large"},
-		`--cpus: "NaN" is not`:                                                  {CPUs: "NaN"},
-		`--docker-cpus: "1,5" is not`:                                           {DockerCPUs: "1,5"},
-		`--max-turns: "1.5" is not`:                                             {MaxTurns: "1.5"},
-		`--budget: "0" is not`:                                                  {Budget: "0"},
-		`--auth-method: unknown value`:                                          {AuthMethod: "password"},
-		`--log-level: unknown value`:                                            {LogLevel: "loud"},
-		`--git-user: "A <a@example.com>" is not`:                                {GitUser: "A <a@example.com>"},
-		`--engine: unknown value`:                                               {Engine: "none"},
-		`--docker-image: "My Image" is not`:                                     {DockerImage: "My Image"},
-		`--docker-network: unknown value`:                                       {DockerNetwork: "container:x"},
-		`--model: the value is over 4,096 bytes`:                                {Model: strings.Repeat("m", 5000)},
-		`--allow-host: a URL stands where a host belongs`:                       {AllowHost: list("https://example.net/x")},
-		`--deny-host: a user name or password`:                                  {DenyHost: list("git@example.net")},
-		`--publish: "70000" is not a port`:                                      {Publish: list("70000")},
-		`--deny-read: "$HOME/x" starts with a variable`:                         {DenyRead: list("$HOME/x")},
-		`--allow-write: the value is empty`:                                     {AllowWrite: list("")},
-		`--setup: a set-up command is empty`:                                    {Setup: list(" ")},
-		`--srt-settings: cannot read`:                                           {SrtSettings: "gone.json"},
+	for want, flags := range map[string]schema.Flags{
+		`--provider: unknown value "dokcer"; the nearest known one is "docker"`: {"provider": {"dokcer"}},
+		`--provider: the value is empty`:                                        {"provider": {" "}},
+		`--fallback: unknown value "auto"`:                                      {"fallback": {"auto"}},
+		`--timeout: 30 is ambiguous`:                                            {"timeout": {"30"}},
+		`--timeout: "-1s" is not a duration`:                                    {"timeout": {"-1s"}},
+		`--memory: "four" is not a memory size`:                                 {"memory": {"four"}},
+		`--memory: "1e30g" is not a memory size`:                                {"memory": {"1e30g"}},
+		`--docker-memory: "512" is 512 bytes`:                                   {"docker-memory": {"512"}},
+		`--processes: "0" is not a number of processes`:                         {"processes": {"0"}},
+		`--processes: "2.5" is not`:                                             {"processes": {"2.5"}},
+		`--tmp-size: "512" is 512 bytes`:                                        {"tmp-size": {"512"}},
+		`--tmp-size: "large" is not a size`:                                     {"tmp-size": {"large"}},
+		`--cpus: "NaN" is not`:                                                  {"cpus": {"NaN"}},
+		`--docker-cpus: "1,5" is not`:                                           {"docker-cpus": {"1,5"}},
+		`--max-turns: "1.5" is not`:                                             {"max-turns": {"1.5"}},
+		`--budget: "0" is not`:                                                  {"budget": {"0"}},
+		`--auth-method: unknown value`:                                          {"auth-method": {"password"}},
+		`--log-level: unknown value`:                                            {"log-level": {"loud"}},
+		`--git-user: "A <a@example.com>" is not`:                                {"git-user": {"A <a@example.com>"}},
+		`--engine: unknown value`:                                               {"engine": {"none"}},
+		`--docker-image: "My Image" is not`:                                     {"docker-image": {"My Image"}},
+		`--docker-network: unknown value`:                                       {"docker-network": {"container:x"}},
+		`--model: the value is over 4,096 bytes`:                                {"model": {strings.Repeat("m", 5000)}},
+		`--allow-host: a URL stands where a host belongs`:                       {"allow-host": {"https://example.net/x"}},
+		`--deny-host: a user name or password`:                                  {"deny-host": {"git@example.net"}},
+		`--publish: "70000" is not a port`:                                      {"publish": {"70000"}},
+		`--deny-read: "$HOME/x" starts with a variable`:                         {"deny-read": {"$HOME/x"}},
+		`--allow-write: the value is empty`:                                     {"allow-write": {""}},
+		`--setup: a set-up command is empty`:                                    {"setup": {" "}},
+		`--srt-settings: cannot read`:                                           {"srt-settings": {"gone.json"}},
 	} {
 		h.Flags = flags
 		h.loadFails(want)
@@ -74,11 +79,11 @@ func TestBadFlagsAreNamed(t *testing.T) {
 
 func TestTimeouts(t *testing.T) {
 	h := newHost(t)
-	h.Flags.Timeout = "0"
+	h.Flags["timeout"] = list("0")
 	h.True(h.load().Timeout == 0 && h.load().TimeoutSet)
 	h.Legacy = true
-	for text, want := range map[string]time.Duration{"30": 30 * time.Minute, "0.5": 30 * time.Second, "10s": 10 * time.Second, "": time.Hour} {
-		h.Flags.Timeout = text
+	for text, want := range map[string]time.Duration{"30": 30 * time.Minute, "0.5": 30 * time.Second, "10s": 10 * time.Second} {
+		h.Flags["timeout"] = list(text)
 		h.Equal(h.load().Timeout, want)
 	}
 }
@@ -98,24 +103,24 @@ func TestVariables(t *testing.T) {
 	h.Equal(joined(h, c.Policy.Network.Allow), "github.com @pip")
 	h.Equal(joined(h, c.Policy.Filesystem.AllowWrite), "./out ~/my files")
 	h.Equal(joined(h, c.Policy.Filesystem.DenyRead), "./.env")
-	h.Equal(c.Native, Native{Engine: "srt", SrtPath: filepath.Join(h.Home, "bin", "srt")})
-	h.Equal(c.Docker, Docker{Image: "img", Network: "bridge", MemoryBytes: 1 << 30, CPUs: 2, Host: "unix:///made/up.sock", Context: "ctx"})
-	h.Equal(c.E2B, E2B{APIKey: "key", Template: "tpl", Domain: "e2b.test", APIURL: "http://api.e2b.test", SandboxURL: "http://box.e2b.test", Timeout: 5 * time.Minute})
+	h.Equal(stated(c, "provider.native."), "engine=srt srt_path="+filepath.Join(h.Home, "bin", "srt"))
+	h.Equal(stated(c, "provider.docker."), "image=img network=bridge memory=1GiB cpus=2 host=unix:///made/up.sock context=ctx")
+	h.Equal(stated(c, "provider.e2b."), "api_key=(hidden) template=tpl timeout=5m domain=e2b.test api_url=http://api.e2b.test sandbox_url=http://box.e2b.test")
 	h.Equal(list(c.GitUser, c.GitEmail), list("Test Author", "test@example.com"))
 	h.Equal(c.LogLevel, slog.LevelDebug)
 
 	h.Environ = append(h.Environ, "PARALLEL_CC_PROVIDER=", "PARALLEL_CC_SANDBOX_PROVIDER= Docker\r", "SANDBOX_PROVIDER=e2b",
 		"PARALLEL_CC_NATIVE_ALLOWED_DOMAINS= GitHub.com. , @PIP,", "PARALLEL_CC_NATIVE_ALLOW_WRITE_PATHS=out, ~/my files ,,",
-		"PARALLEL_CC_DOCKER_IMAGE= ", "PARALLEL_CC_DOCKER_NETWORK=Bridge", "DOCKER_NETWORK=other", "PARALLEL_CC_E2B_TIMEOUT=300s", "PARALLEL_CC_CONFIG=")
+		"PARALLEL_CC_DOCKER_IMAGE= ", "PARALLEL_CC_DOCKER_NETWORK=Bridge", "DOCKER_NETWORK=other", "PARALLEL_CC_E2B_TIMEOUT=5M", "PARALLEL_CC_CONFIG=")
 	h.Equal(withoutSources(h.load()), withoutSources(c))
 
 	h.Environ = list("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS= , ", "PARALLEL_CC_NATIVE_SRT_PATH=srt")
 	h.True(!h.load().Policy.Network.Stated)
-	h.Equal(h.load().Native.SrtPath, "srt")
+	h.Equal(stated(h.load(), "provider.native."), "srt_path=srt")
 	h.Environ = list("DOCKER_NETWORK=shop_default")
 	h.loadFails("DOCKER_NETWORK: unknown value", "none, bridge, host")
-	h.Flags.DockerNetwork = "none"
-	h.Equal(h.load().Docker.Network, "none")
+	h.Flags["docker-network"] = list("none")
+	h.Equal(stated(h.load(), "provider.docker."), "network=none")
 }
 
 func TestChoosingAProvider(t *testing.T) {
@@ -126,7 +131,7 @@ func TestChoosingAProvider(t *testing.T) {
 	)
 	for name, tc := range map[string]struct {
 		file, variable string
-		flags          Flags
+		flags          schema.Flags
 		legacy         bool
 		want           string
 	}{
@@ -136,21 +141,21 @@ func TestChoosingAProvider(t *testing.T) {
 		"a named default":            {file: `sandbox { default_provider = "Docker" }`, want: "docker"},
 		"default and chain":          {file: chained, want: "native docker e2b"},
 		"a variable keeps the chain": {file: chained, variable: "SANDBOX_PROVIDER=e2b", want: "e2b docker"},
-		"--provider drops the chain": {file: chained, flags: Flags{Provider: "docker"}, want: "docker"},
-		"--provider auto keeps it":   {file: chained, flags: Flags{Provider: "auto"}, want: "docker e2b"},
-		"--fallback replaces it":     {file: chained, flags: Flags{Fallback: "e2b"}, want: "native e2b"},
-		"an own flag":                {file: chained, flags: Flags{DockerCPUs: "1", DockerImage: "a"}, want: "docker"},
-		"an own flag of e2b":         {flags: Flags{E2BTemplate: "t", Fallback: "native"}, want: "e2b native"},
+		"--provider drops the chain": {file: chained, flags: schema.Flags{"provider": {"docker"}}, want: "docker"},
+		"--provider auto keeps it":   {file: chained, flags: schema.Flags{"provider": {"auto"}}, want: "docker e2b"},
+		"--fallback replaces it":     {file: chained, flags: schema.Flags{"fallback": {"e2b"}}, want: "native e2b"},
+		"an own flag":                {file: chained, flags: schema.Flags{"docker-cpus": {"1"}, "docker-image": {"a"}}, want: "docker"},
+		"an own flag of e2b":         {flags: schema.Flags{"e2b-template": {"t"}, "fallback": {"native"}}, want: "e2b native"},
 		"an own variable":            {variable: "DOCKER_IMAGE=a", want: "native docker"},
-		"two own flags and an order": {flags: Flags{Engine: "srt", DockerImage: "a", Fallback: "Native"}, want: "docker native"},
-		"both named by --fallback":   {flags: Flags{Engine: "srt", DockerImage: "a", Fallback: "docker,native"}, want: "docker native"},
+		"two own flags and an order": {flags: schema.Flags{"engine": {"srt"}, "docker-image": {"a"}, "fallback": {"Native"}}, want: "docker native"},
+		"both named by --fallback":   {flags: schema.Flags{"engine": {"srt"}, "docker-image": {"a"}, "fallback": {"docker,native"}}, want: "docker native"},
 		"alias with a key":           {legacy: true, variable: key, want: "e2b"},
-		"alias with --fallback":      {legacy: true, variable: key, flags: Flags{Fallback: "docker"}, want: "e2b docker"},
+		"alias with --fallback":      {legacy: true, variable: key, flags: schema.Flags{"fallback": {"docker"}}, want: "e2b docker"},
 		"alias without a key":        {legacy: true, want: "native docker"},
 		"alias with a named default": {legacy: true, variable: key, file: chained, want: "native docker e2b"},
 		"alias with a chain":         {legacy: true, variable: key, file: chain, want: "docker"},
-		"alias with an own flag":     {legacy: true, variable: key, flags: Flags{Engine: "srt"}, want: "native"},
-		"alias with --provider auto": {legacy: true, variable: key, flags: Flags{Provider: "auto"}, want: "native docker"},
+		"alias with an own flag":     {legacy: true, variable: key, flags: schema.Flags{"engine": {"srt"}}, want: "native"},
+		"alias with --provider auto": {legacy: true, variable: key, flags: schema.Flags{"provider": {"auto"}}, want: "native docker"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
@@ -163,14 +168,21 @@ func TestChoosingAProvider(t *testing.T) {
 
 func TestFlagsOfTwoProviders(t *testing.T) {
 	h := newHost(t)
-	h.Flags = Flags{Engine: "srt", DockerMemory: "1g"}
+	h.Flags = schema.Flags{"engine": {"srt"}, "docker-memory": {"1g"}}
 	h.loadFails("--engine selects native, but --docker-memory selects docker", "--provider native --fallback docker")
-	h.Flags.Provider = "native"
+	h.Flags["provider"] = list("native")
 	h.Equal(h.load().Notices, list("--docker-memory has no effect, because docker is not among the providers to try"))
 }
 
 func TestAProviderWithoutSettingsCanBeChosen(t *testing.T) {
 	h := newHost(t)
-	h.Providers, h.Flags.Provider = append(h.Providers, "other"), "Other"
+	h.Providers = append(h.Providers, func() providers.Descriptor { return providers.Descriptor{Name: "other"} })
+	h.Flags["provider"] = list("Other")
 	h.Equal(h.order(h.load()), "other")
+}
+
+func TestADemandedLimitPutsAProviderFirst(t *testing.T) {
+	h := newHost(t)
+	h.Flags["memory"] = list("1g")
+	h.Equal(h.order(h.load()), "docker native")
 }

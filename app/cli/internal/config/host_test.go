@@ -8,6 +8,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents/claude"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/docker"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/e2b"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/native"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+
 	"github.com/matryer/is"
 
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -27,7 +35,9 @@ func newHost(t testing.TB) *host {
 		Home:      filepath.Join(root, "home"),
 		Workspace: filepath.Join(root, "repo"),
 		Cwd:       filepath.Join(root, "repo", "sub"),
-		Providers: list(native, docker, e2b),
+		Flags:     schema.Flags{},
+		Providers: []providers.Describe{native.Describe, docker.Describe, e2b.Describe},
+		Agents:    []agents.Describe{claude.Describe},
 	}}
 	h.NoErr(os.MkdirAll(h.Cwd, 0o700))
 	return h
@@ -72,8 +82,27 @@ func (h *host) meaning(name, text string) Config {
 }
 
 func withoutSources(c *Config) Config {
-	c.Files, c.Notices, c.settings, c.unsetSecrets = nil, nil, nil, nil
-	return *c
+	plain := *c
+	plain.Files, plain.Notices, plain.merged, plain.unsetSecrets = nil, nil, nil, nil
+	// Descriptors hold functions, which never compare equal. Their values are among the settings.
+	plain.Providers, plain.agents, plain.Agent, plain.settings = nil, nil, agents.Descriptor{}, slices.Clone(c.settings)
+	for i := range plain.settings {
+		plain.settings[i].Source = ""
+	}
+	return plain
+}
+
+func list(items ...string) []string { return items }
+
+// stated lists the values that are not defaults, of the keys that start with prefix.
+func stated(c *Config, prefix string) string {
+	var values []string
+	for _, s := range c.Settings() {
+		if name, ok := strings.CutPrefix(s.Key, prefix); ok && s.Source != "default" {
+			values = append(values, name+"="+s.Value)
+		}
+	}
+	return strings.Join(values, " ")
 }
 
 func (h *host) loadFails(words ...string) string {
@@ -102,8 +131,8 @@ func (h *host) fails(err error, words ...string) string {
 
 func (h *host) order(c *Config) string {
 	var registry fallback.Registry
-	for _, name := range h.Providers {
-		h.NoErr(registry.Register(name, nil))
+	for _, p := range c.Providers {
+		h.NoErr(registry.Register(p.Name, nil))
 	}
 	order, err := registry.Order(c.Preference)
 	h.NoErr(err)

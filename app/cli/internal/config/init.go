@@ -1,22 +1,20 @@
 package config
 
 import (
-	_ "embed" // for the starter file
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
+
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-//go:embed starter.hcl
-var starter string
-
 // Init writes a file that shows every setting and changes none. It never overwrites.
-func Init(path string) error {
-	if earlier := filepath.Join(filepath.Dir(path), earlierFile); filepath.Base(path) == UserFile && !present(path) && present(earlier) {
+func Init(path string, in Input) error {
+	if earlier := filepath.Join(filepath.Dir(path), earlierFile); filepath.Base(path) == UserFile && !configfile.Exists(path) && configfile.Exists(earlier) {
 		return advice.New(fmt.Sprintf("a new %s would switch off the settings in %s", UserFile, earlier),
 			fmt.Sprintf("Convert them instead: parallel-cc config import %s > %s", earlier, path))
 	}
@@ -29,7 +27,7 @@ func Init(path string) error {
 		return advice.New(path+" already exists", "Edit it, or move it away first.")
 	}
 	if err == nil {
-		_, err = file.WriteString(starter)
+		_, err = file.WriteString(configfile.Starter(Keys(in)))
 		err = errors.Join(err, file.Close())
 	}
 	if err != nil {

@@ -1,181 +1,183 @@
 package config
 
 import (
+	"cmp"
+	"math"
 	"slices"
 	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/core/fallback"
 )
 
-// The providers that have settings of their own.
-const (
-	native = "native"
-	docker = "docker"
-	e2b    = "e2b"
-)
-
-// Keys that code outside the table refers to.
+// Keys and flags that code outside the declarations refers to.
 const (
 	keyProvider = "sandbox.default_provider"
 	keyChain    = "sandbox.fallback_chain"
 	keyTimeout  = "sandbox.timeout"
 	keyAllow    = "network.allow"
-	keyWrite    = "filesystem.allow_write"
 	keyPass     = "environment.pass"
 	keySet      = "environment.set"
 	keySecret   = "secret"
-	keyAPIKey   = "provider.e2b.api_key"
-	keyE2BTime  = "provider.e2b.timeout"
-	// keyE2BBlock is stated by the mere presence of a block for e2b.
-	keyE2BBlock = "provider.e2b"
+
+	flagProvider = "provider"
+	flagFallback = "fallback"
 )
 
-// merging says how a key's statement combines with those of lower layers.
-type merging int
-
+// The headings under which the help lists the flags. Each provider has one more.
 const (
-	single  merging = iota // one value; the highest wins
-	latch                  // one switch; once on, it stays on
-	ordered                // a list; the highest wins
-	grants                 // a list; the highest wins, but flags add
-	denials                // a list; all add
-	byName                 // named values; the highest wins for each name
+	HeadingWhere       = "Where"
+	HeadingProvider    = "Provider"
+	HeadingNetwork     = "Network"
+	HeadingFiles       = "Files"
+	HeadingEnvironment = "Environment"
+	HeadingLimits      = "Limits"
+	HeadingAgent       = "Agent"
+	HeadingManner      = "Manner"
 )
 
-// privacy says where a key's value may be shown.
-type privacy int
-
-const (
-	public     privacy = iota
-	reviewOnly         // only to someone deciding whether to trust the file
-	credential         // nowhere
-)
-
-// key is one setting, with every way to state it.
-type key struct {
-	// name is the path of blocks and attribute in a file.
-	name     string
-	parse    parser
-	merge    merging
-	defaults []string
-	// assumed is what the adapter does when the key is unset. It is only shown.
-	assumed string
-	// variables are tried in order; the first one set counts.
-	variables []string
-	flag      flag
-	privacy   privacy
-	// verbatim values keep their spaces, line breaks and repeats.
-	verbatim bool
-	// noFile keys are not attributes of a file.
-	noFile bool
+// keys declares every setting, bound to the field that it fills, in the order of `config show`.
+func (c *Config) keys(in Input) []schema.Key {
+	return slices.Concat(c.sandboxKeys(in), c.environmentKeys(in), c.hostKeys(), c.networkKeys(), c.filesystemKeys(),
+		c.limitKeys(), c.secretKeys(in), c.agentKeys(), c.providerKeys())
 }
 
-func (k key) isList() bool { return k.merge == ordered || k.merge == grants || k.merge == denials }
-
-// provider returns the provider that the key belongs to, or "".
-func (k key) provider() string {
-	rest, ok := strings.CutPrefix(k.name, "provider.")
-	if !ok {
-		return ""
+// either returns "a, b or c".
+func either(names []string) string {
+	if len(names) < 2 {
+		return strings.Join(names, "")
 	}
-	name, _, _ := strings.Cut(rest, ".")
-	return name
+	return strings.Join(names[:len(names)-1], ", ") + " or " + names[len(names)-1]
 }
 
-// keysOf lists every key, bound to the field of c that it fills.
-func keysOf(c *Config, in Input) []key {
-	return slices.Concat(runKeys(c, in), policyKeys(c, in), agentKeys(c, in), providerKeys(c, in))
-}
-
-func list(items ...string) []string { return items }
-
-func runKeys(c *Config, in Input) []key {
-	f := in.Flags
-	passed, set := envFlags(f.Env)
-	timeout := oneFlag("--timeout", f.Timeout)
+func (c *Config) sandboxKeys(in Input) []schema.Key {
+	var names []string
+	chainExample := "[]"
+	for _, p := range c.Providers {
+		if names = append(names, p.Name); !p.SendsFiles {
+			chainExample = `["` + p.Name + `"]`
+		}
+	}
+	choices := append(schema.List(fallback.Auto), names...)
+	timeoutFlag := schema.Flag{Name: "timeout", Arg: "TIME", Heading: HeadingLimits}
 	if in.Legacy {
-		timeout = oneFlag("--timeout", bareAsMinutes(f.Timeout))
+		timeoutFlag.Values = func(typed []string) []schema.Value { return []schema.Value{{Text: schema.BareAsMinutes(typed[0])}} }
 	}
-	return []key{
-		{name: keyProvider, parse: into(&c.Preference.First, oneOf(append(list("auto"), in.Providers...)...)), defaults: list("auto"),
-			variables: list("PARALLEL_CC_PROVIDER", "PARALLEL_CC_SANDBOX_PROVIDER", "SANDBOX_PROVIDER"), flag: oneFlag("--provider", f.Provider)},
-		{name: keyChain, parse: onto(&c.Preference.Chain, oneOf(in.Providers...)), merge: ordered, flag: commaFlag("--fallback", f.Fallback)},
-		{name: keyTimeout, parse: into(&c.Timeout, duration), defaults: list("1h"), flag: timeout},
-		{name: "sandbox.setup", parse: onto(&c.Setup, shellCommand), merge: grants, verbatim: true, flag: listFlag("--setup", f.Setup)},
-		{name: "sandbox.auto_cleanup", parse: into(&c.AutoCleanup, boolean), defaults: list("true"), flag: switchFlag("--no-cleanup", f.NoCleanup, "false")},
-		{name: keyPass, parse: c.passedVariable(in), merge: grants, flag: passed},
-		{name: keySet, parse: c.setVariable, merge: byName, verbatim: true, privacy: reviewOnly, flag: set},
-		{name: "git.user", parse: into(&c.GitUser, gitIdentity), noFile: true, variables: list("PARALLEL_CC_GIT_USER"), flag: oneFlag("--git-user", f.GitUser)},
-		{name: "git.email", parse: into(&c.GitEmail, gitIdentity), noFile: true, variables: list("PARALLEL_CC_GIT_EMAIL"), flag: oneFlag("--git-email", f.GitEmail)},
-		{name: "log_level", parse: into(&c.LogLevel, logLevel), noFile: true, defaults: list("warn"),
-			variables: list("PARALLEL_CC_LOG_LEVEL"), flag: oneFlag("--log-level", f.LogLevel)},
-		{name: "no_color", parse: shownOnly(word), noFile: true, variables: list("NO_COLOR")},
-	}
-}
-
-func policyKeys(c *Config, in Input) []key {
-	f, path := in.Flags, pathRule(in.Home)
-	network, files, limits := &c.Policy.Network, &c.Policy.Filesystem, &c.Policy.Limits
-	return []key{
-		{name: keyAllow, parse: onto(&network.Allow, hostRule), merge: grants, defaults: list("api.anthropic.com", "github.com", "@npm"),
-			variables: list("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS"), flag: commaFlag("--allow-host", f.AllowHost...)},
-		{name: "network.deny", parse: onto(&network.Deny, hostRule), merge: denials, flag: commaFlag("--deny-host", f.DenyHost...)},
-		{name: "network.offline", parse: into(&network.Offline, boolean), merge: latch, defaults: list("false"), flag: switchFlag("--offline", f.Offline, "true")},
-		{name: "network.host_ports", parse: onto(&network.HostPorts, port), merge: grants, flag: commaFlag("--host-port", f.HostPort...)},
-		{name: "network.publish", parse: onto(&network.Publish, port), merge: grants, flag: commaFlag("--publish", f.Publish...)},
-		{name: keyWrite, parse: onto(&files.AllowWrite, path), merge: grants,
-			variables: list("PARALLEL_CC_NATIVE_ALLOW_WRITE_PATHS"), flag: listFlag("--allow-write", f.AllowWrite)},
-		{name: "filesystem.deny_write", parse: onto(&files.DenyWrite, path), merge: denials, flag: listFlag("--deny-write", f.DenyWrite)},
-		{name: "filesystem.deny_read", parse: onto(&files.DenyRead, path), merge: denials,
-			variables: list("PARALLEL_CC_NATIVE_DENY_READ_PATHS"), flag: listFlag("--deny-read", f.DenyRead)},
-		{name: "filesystem.allow_read", parse: onto(&files.AllowRead, path), merge: grants, flag: listFlag("--allow-read", f.AllowRead)},
-		{name: "filesystem.allow_unix_sockets", parse: into(&files.AllowUnixSockets, boolean), defaults: list("false"),
-			flag: switchFlag("--allow-unix-sockets", f.AllowUnixSockets, "true")},
-		{name: "limits.memory", parse: into(&limits.MemoryBytes, memorySize), flag: oneFlag("--memory", f.Memory)},
-		{name: "limits.cpus", parse: into(&limits.CPUs, cpuCount), flag: oneFlag("--cpus", f.CPUs)},
-		{name: "limits.processes", parse: into(&limits.Processes, processCount), assumed: "4096", flag: oneFlag("--processes", f.Processes)},
-		{name: "limits.tmp_size", parse: into(&limits.TempBytes, tempSize), assumed: "a quarter of memory on native, 16GiB on docker", flag: oneFlag("--tmp-size", f.TmpSize)},
-		{name: keySecret, parse: c.secret(in), merge: byName, noFile: true, flag: secretFlag(f.Secret)},
+	return []schema.Key{
+		{
+			Name: keyProvider, Parse: schema.SetField(&c.Preference.First, schema.OneOf(choices...)), Default: schema.List(fallback.Auto),
+			Flag: schema.Flag{Name: flagProvider, Arg: "NAME", Heading: HeadingProvider},
+			Env:  schema.List("PARALLEL_CC_PROVIDER", "PARALLEL_CC_SANDBOX_PROVIDER", "SANDBOX_PROVIDER"),
+			Help: either(choices), Example: `"auto"`,
+		},
+		{
+			Name: keyChain, Parse: schema.AppendField(&c.Preference.Chain, schema.OneOf(names...)), Merge: schema.Ordered,
+			Flag: schema.Flag{Name: flagFallback, Arg: "A,B", Commas: true, Heading: HeadingProvider},
+			Help: "the providers to try next", Example: chainExample,
+		},
+		{
+			Name: keyTimeout, Parse: schema.SetField(&c.Timeout, schema.Duration), Default: schema.List("1h"), Flag: timeoutFlag,
+			Help: "90s, 30m, or 0 for none", Details: "A local command on a terminal has none by default", Example: `"1h"`,
+		},
+		{
+			Name: "sandbox.setup", Parse: schema.AppendField(&c.Setup, shellCommand), Merge: schema.Grants, Verbatim: true,
+			Flag: schema.Flag{Name: "setup", Arg: "COMMAND", Heading: HeadingEnvironment},
+			Help: "a shell command to run first", Details: "It runs inside the sandbox", Example: `["npm ci"]`,
+		},
+		{
+			Name: "sandbox.auto_cleanup", Parse: schema.SetField(&c.AutoCleanup, schema.Bool), Default: schema.List("true"),
+			Flag: schema.Flag{Name: "no-cleanup", Means: "false", Heading: HeadingManner, Help: "keep the sandbox afterwards, as create does"},
+			Help: "with false, the sandbox stays afterwards", Example: "true",
+		},
 	}
 }
 
-func agentKeys(c *Config, in Input) []key {
-	f := in.Flags
-	return []key{
-		{name: "agent.model", parse: into(&c.Agent.Model, word), flag: oneFlag("--model", f.Model)},
-		{name: "agent.max_turns", parse: into(&c.Agent.MaxTurns, turnCount), flag: oneFlag("--max-turns", f.MaxTurns)},
-		{name: "agent.budget_usd", parse: into(&c.Agent.BudgetUSD, dollars), flag: oneFlag("--budget", f.Budget)},
-		{name: "agent.auth_method", parse: into(&c.Agent.AuthMethod, oneOf(AuthAPIKey, AuthOAuth)), noFile: true, flag: oneFlag("--auth-method", f.AuthMethod)},
-		{name: "agent.api_key", parse: shownOnly(word), noFile: true, privacy: credential, variables: list("ANTHROPIC_API_KEY")},
-		{name: "agent.auth_token", parse: shownOnly(word), noFile: true, privacy: credential, variables: list("ANTHROPIC_AUTH_TOKEN")},
-		{name: "agent.oauth_token", parse: shownOnly(word), noFile: true, privacy: credential, variables: list("CLAUDE_CODE_OAUTH_TOKEN")},
-		{name: "agent.base_url", parse: shownOnly(address), noFile: true, variables: list("ANTHROPIC_BASE_URL")},
+func (c *Config) environmentKeys(in Input) []schema.Key {
+	// The two keys share one flag, and each takes its own form of the value.
+	pass := schema.Flag{Name: "env", Arg: "NAME[=VALUE]", Heading: HeadingEnvironment, Help: "pass or set a variable", Values: passedByFlag}
+	set := pass
+	set.Values = setByFlag
+	return []schema.Key{
+		{
+			Name: keyPass, Parse: c.passedVariable(in.Environ), Merge: schema.Grants, Flag: pass,
+			Help: "variables to hand in, where they are set", Details: "As a flag, `--env NAME`", Example: `["CI"]`,
+		},
+		{
+			Name: keySet, Parse: c.setVariable, Merge: schema.ByName, Verbatim: true, Privacy: schema.ReviewOnly, Flag: set,
+			Help: "variables to define", Details: "As a flag, `--env NAME=VALUE`", Example: `{ NODE_ENV = "test" }`,
+		},
 	}
 }
 
-func providerKeys(c *Config, in Input) []key {
-	f := in.Flags
-	return []key{
-		{name: "provider.native.engine", parse: into(&c.Native.Engine, oneOf("auto", "srt", "bwrap")), defaults: list("auto"),
-			variables: list("PARALLEL_CC_NATIVE_ENGINE"), flag: oneFlag("--engine", f.Engine)},
-		{name: "provider.native.srt_path", parse: into(&c.Native.SrtPath, program(in.Home)), variables: list("PARALLEL_CC_NATIVE_SRT_PATH")},
-
-		{name: "provider.docker.image", parse: into(&c.Docker.Image, imageName), assumed: "claude-code:latest",
-			variables: list("PARALLEL_CC_DOCKER_IMAGE", "DOCKER_IMAGE"), flag: oneFlag("--docker-image", f.DockerImage)},
-		{name: "provider.docker.network", parse: into(&c.Docker.Network, oneOf("none", "bridge", "host")), defaults: list("none"),
-			variables: list("PARALLEL_CC_DOCKER_NETWORK", "DOCKER_NETWORK"), flag: oneFlag("--docker-network", f.DockerNetwork)},
-		{name: "provider.docker.memory", parse: into(&c.Docker.MemoryBytes, memorySize), assumed: "4GiB",
-			variables: list("PARALLEL_CC_DOCKER_MEMORY_LIMIT"), flag: oneFlag("--docker-memory", f.DockerMemory)},
-		{name: "provider.docker.cpus", parse: into(&c.Docker.CPUs, cpuCount), assumed: "2",
-			variables: list("PARALLEL_CC_DOCKER_CPU_LIMIT"), flag: oneFlag("--docker-cpus", f.DockerCPUs)},
-		{name: "provider.docker.host", parse: into(&c.Docker.Host, address), noFile: true, variables: list("DOCKER_HOST")},
-		{name: "provider.docker.context", parse: into(&c.Docker.Context, word), noFile: true, variables: list("DOCKER_CONTEXT")},
-
-		{name: keyE2BBlock, parse: shownOnly(word), noFile: true},
-		{name: keyAPIKey, parse: into(&c.E2B.APIKey, word), privacy: credential, variables: list("E2B_API_KEY")},
-		{name: "provider.e2b.template", parse: into(&c.E2B.Template, word), assumed: "claude",
-			variables: list("E2B_TEMPLATE"), flag: oneFlag("--e2b-template", f.E2BTemplate)},
-		{name: keyE2BTime, parse: into(&c.E2B.Timeout, duration), variables: list("PARALLEL_CC_E2B_TIMEOUT")},
-		{name: "provider.e2b.domain", parse: into(&c.E2B.Domain, address), noFile: true, variables: list("E2B_DOMAIN")},
-		{name: "provider.e2b.api_url", parse: into(&c.E2B.APIURL, address), noFile: true, variables: list("E2B_API_URL")},
-		{name: "provider.e2b.sandbox_url", parse: into(&c.E2B.SandboxURL, address), noFile: true, variables: list("E2B_SANDBOX_URL")},
+// hostKeys belong to the user and the machine, and so have no place in a project's file.
+func (c *Config) hostKeys() []schema.Key {
+	return []schema.Key{
+		{
+			Name: "git.user", Parse: schema.SetField(&c.GitUser, gitIdentity), NoFile: true, Help: "the author of commits",
+			Flag: schema.Flag{Name: "git-user", Arg: "NAME", Heading: HeadingWhere}, Env: schema.List("PARALLEL_CC_GIT_USER"),
+		},
+		{
+			Name: "git.email", Parse: schema.SetField(&c.GitEmail, gitIdentity), NoFile: true, Help: "the author's address",
+			Flag: schema.Flag{Name: "git-email", Arg: "EMAIL", Heading: HeadingWhere}, Env: schema.List("PARALLEL_CC_GIT_EMAIL"),
+		},
+		{
+			Name: "log_level", Parse: schema.SetField(&c.LogLevel, logLevel), NoFile: true, Default: schema.List("warn"),
+			Flag: schema.Flag{Name: "log-level", Arg: "LEVEL"}, Env: schema.List("PARALLEL_CC_LOG_LEVEL"),
+			Help: "trace, debug, info, warn, error or off",
+		},
+		{Name: "no_color", Parse: schema.ShowOnly(schema.Text), NoFile: true, Env: schema.List("NO_COLOR"), Help: "no colour in output"},
 	}
+}
+
+func (c *Config) agentKeys() []schema.Key {
+	turns := schema.Count(math.MaxInt32, "a number of turns", "Use a whole number above 0. For no limit, leave it out.")
+	var names []string
+	for _, a := range c.agents {
+		names = append(names, a.Name)
+	}
+	chosen := func(v schema.Value) (agents.Descriptor, string, error) {
+		_, name, err := schema.OneOf(names...)(v)
+		if err != nil {
+			return agents.Descriptor{}, "", err
+		}
+		return c.agents[slices.Index(names, name)], name, nil
+	}
+	keys := schema.InBlock("agent", HeadingAgent,
+		schema.Key{
+			Name: "name", Parse: schema.SetField(&c.Agent, chosen), Default: names[:1],
+			Flag: schema.Flag{Name: "agent", Arg: "NAME"}, Env: schema.List("PARALLEL_CC_AGENT"),
+			Help: "the coding agent: " + either(names), Example: `"` + names[0] + `"`,
+		},
+		schema.Key{
+			Name: "model", Parse: schema.SetField(&c.AgentSettings.Model, schema.Text), Flag: schema.Flag{Name: "model", Arg: "NAME"},
+			Help: "the agent's model", Example: `"sonnet"`,
+		},
+		schema.Key{
+			Name: "max_turns", Parse: schema.SetField(&c.AgentSettings.MaxTurns, turns), Flag: schema.Flag{Name: "max-turns", Arg: "N"},
+			Help: "stop after so many turns", Example: "50",
+		},
+		schema.Key{
+			Name: "budget_usd", Parse: schema.SetField(&c.AgentSettings.BudgetUSD, dollars), Flag: schema.Flag{Name: "budget", Arg: "USD"},
+			Help: "stop after spending this much", Example: "5",
+		})
+	for _, a := range c.agents {
+		keys = append(keys, schema.InBlock("agent", HeadingAgent, a.Settings...)...)
+	}
+	return keys
+}
+
+func (c *Config) providerKeys() (keys []schema.Key) {
+	for _, p := range c.Providers {
+		if p.SendsFiles {
+			// Writing the provider's block is the user's consent.
+			keys = append(keys, schema.Key{
+				Name: p.Block(), Parse: schema.ShowOnly(schema.Text), NoFile: true,
+				WhenBlockExists: "auto may send files to " + cmp.Or(p.Title, p.Name),
+			})
+		}
+		keys = append(keys, schema.InBlock(p.Block(), p.Name, p.Settings...)...)
+	}
+	return keys
 }

@@ -2,91 +2,65 @@ package config
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/runner"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
-
-func cutHome(path string) (rest string, ok bool) {
-	if path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1]) {
-		return path[1:], true
-	}
-	return path, false
-}
-
-// absolute expands "~" too, which no shell does in a file or after "--flag=".
-func absolute(path, dir, home string) string {
-	if rest, inHome := cutHome(path); inHome && home != "" {
-		return filepath.Join(home, rest)
-	}
-	if filepath.IsAbs(path) {
-		return filepath.Clean(path)
-	}
-	return filepath.Join(dir, path)
-}
 
 // loader reads the sources of one Config.
 type loader struct {
 	in     Input
 	config *Config
-	keys   []key
+	// keys are bound to the fields of config, its providers and its agents.
+	keys []schema.Key
 }
 
 func newLoader(in Input) *loader {
 	in.Workspace = cmp.Or(in.Workspace, in.Cwd)
-	if len(in.Providers) == 0 {
-		in.Providers = list(native, docker, e2b)
-	}
 	config := &Config{}
-	return &loader{in: in, config: config, keys: keysOf(config, in)}
+	for _, describe := range in.Providers {
+		config.Providers = append(config.Providers, describe())
+	}
+	for _, describe := range in.Agents {
+		config.agents = append(config.agents, describe())
+	}
+	return &loader{in: in, config: config, keys: config.keys(in)}
 }
+
+// Keys declares every setting, those of the input's providers and agents included.
+func Keys(in Input) []schema.Key { return newLoader(in).keys }
+
+func (l *loader) inWorkspace() schema.Base { return schema.Base{Dir: l.in.Workspace, Home: l.in.Home} }
+func (l *loader) inCwd() schema.Base       { return schema.Base{Dir: l.in.Cwd, Home: l.in.Home} }
 
 // Load merges, from the lowest: the defaults, the user's file, the project's
-// file, variables, --srt-settings and flags.
+// file, variables, a provider's policy file and flags.
 func Load(in Input) (*Config, error) {
 	l := newLoader(in)
-	layers, err := l.merge()
+	merged, err := l.merge()
 	if err != nil {
 		return nil, err
 	}
-	if err := layers.choose(l.in); err != nil {
+	if err := l.selectProvider(merged); err != nil {
 		return nil, err
 	}
-	if err := settleVariables(layers.merged); err != nil {
+	if err := resolveEnvConflicts(merged); err != nil {
 		return nil, err
 	}
-	settings, stores, err := evaluate(l.keys, layers.merged, public)
-	if err != nil {
+	if err := l.apply(merged); err != nil {
 		return nil, err
 	}
-	for _, store := range stores {
-		store()
-	}
-
-	c := l.config
-	c.settings = settings
-	c.TimeoutSet = layers.stated(keyTimeout)
-	c.Policy.Network.Stated = layers.stated(keyAllow) || len(c.Policy.Network.Deny) > 0
-	if !layers.stated(keyE2BBlock) {
-		c.Preference.OptIn = list(e2b)
-	}
-	if limits := c.Policy.Limits; limits.MemoryBytes != 0 || limits.CPUs != 0 {
-		// Native can enforce these only for some users, and one command line
-		// should get the same tools whoever runs it.
-		c.Preference.Ahead = docker
-	}
-	c.noteIdleFlags(ownFlags(l.keys, in.Flags))
-	return c, nil
+	l.noteUnusedFlags()
+	return l.config, nil
 }
 
-func (l *loader) merge() (*stack, error) {
-	layers := newStack(l.keys)
-	use := func(doc *document) {
-		layers.push(doc.layer, l.in.Workspace, false)
-		l.config.Files = append(l.config.Files, doc.path)
-		l.config.Notices = append(l.config.Notices, doc.notices...)
+func (l *loader) merge() (schema.Layer, error) {
+	stack := schema.NewStack(l.keys)
+	push := func(doc *configfile.Document) {
+		stack.Push(doc.Layer, l.inWorkspace())
+		l.config.Files = append(l.config.Files, doc.Path)
+		l.config.Notices = append(l.config.Notices, doc.Notices...)
 	}
 
 	docs, err := l.configFiles()
@@ -94,57 +68,42 @@ func (l *loader) merge() (*stack, error) {
 		return nil, err
 	}
 	for _, doc := range docs {
-		use(doc)
+		push(doc)
 	}
-	layers.push(variableLayer(l.keys, l.in.Environ), l.in.Workspace, false)
-	if path := l.in.Flags.SrtSettings; path != "" {
-		doc, err := l.open(path, srtFormat)
-		if err != nil {
-			return nil, advice.Wrap(err, "--srt-settings", "")
-		}
-		use(doc)
-	}
-	layers.push(flagLayer(l.keys), l.in.Cwd, true)
-	return layers, nil
-}
-
-// configFiles reads the one file that is named, or else the user's and the project's.
-func (l *loader) configFiles() ([]*document, error) {
-	if named := cmp.Or(l.in.File, variable(l.in.Environ, "PARALLEL_CC_CONFIG")); named != "" {
-		doc, err := l.open(named, configFormat)
-		if err != nil && l.in.File == "" {
-			err = advice.Wrap(err, "PARALLEL_CC_CONFIG", "")
-		}
-		return []*document{doc}, err
-	}
-
-	state, err := runner.StateDir(l.in.Environ, l.in.Home)
-	if err != nil {
-		return nil, err
-	}
-	var docs []*document
-	for _, name := range list(UserFile, earlierFile) {
-		if path := filepath.Join(state, name); present(path) {
-			doc, err := l.open(path, configFormat)
+	stack.Push(schema.EnvLayer(l.keys, l.in.Environ), l.inWorkspace())
+	for _, p := range l.config.Providers {
+		if path := l.in.Flags.Last(p.PolicyFile.Name); path != "" {
+			doc, err := l.open(path, configfile.Policy)
 			if err != nil {
-				return nil, err
+				return nil, advice.Wrap(err, "--"+p.PolicyFile.Name, "")
 			}
-			docs = append(docs, doc)
-			break
+			push(doc)
 		}
 	}
-	if !present(l.projectPath()) {
-		return docs, nil
-	}
-	doc, err := l.trustedProject()
-	return append(docs, doc), err
+	stack.PushFlags(schema.FlagLayer(l.keys, l.in.Flags), l.inCwd())
+	return stack.Merged, nil
 }
 
-// Validate checks one file of any format that Load reads, trusted or not.
-func Validate(path string, in Input) (notices []string, err error) {
-	doc, err := newLoader(in).open(path, anyFormat)
-	if err != nil {
-		return nil, err
+// apply fills the Config from the merged layers.
+func (l *loader) apply(merged schema.Layer) (err error) {
+	c := l.config
+	if c.settings, err = schema.Apply(l.keys, merged); err != nil {
+		return err
 	}
-	return doc.notices, nil
+	c.merged = merged
+	c.TimeoutSet = merged.States(keyTimeout)
+	c.Policy.Network.Stated = merged.States(keyAllow) || len(c.Policy.Network.Deny) > 0
+	limited := c.Policy.Limits.MemoryBytes != 0 || c.Policy.Limits.CPUs != 0
+	for _, p := range c.Providers {
+		if p.SendsFiles && !merged.States(p.Block()) {
+			c.Preference.OptIn = append(c.Preference.OptIn, p.Name)
+		}
+		if p.FirstForLimits && limited {
+			c.Preference.Ahead = cmp.Or(c.Preference.Ahead, p.Name)
+		}
+		if p.IgnoreFile != "" {
+			c.IgnoreFiles = append(c.IgnoreFiles, p.IgnoreFile)
+		}
+	}
+	return nil
 }

@@ -9,6 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/core/agent"
+
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
@@ -22,8 +25,9 @@ func TestDefaults(t *testing.T) {
 	h.Equal(c.Timeout, time.Hour)
 	h.True(!c.TimeoutSet && c.AutoCleanup)
 	h.Equal(c.LogLevel, slog.LevelWarn)
-	h.Equal(c.Native, Native{Engine: "auto"})
-	h.Equal(c.Docker, Docker{Network: "none"})
+	h.Equal(stated(c, ""), "")
+	h.Equal(c.Agent.Name, "claude")
+	h.Equal(c.IgnoreFiles, list(".e2bignore"))
 	h.Equal(len(c.Files)+len(c.Notices)+len(c.Env), 0)
 }
 
@@ -50,10 +54,10 @@ func TestEveryKeyOfAFile(t *testing.T) {
 	h.Equal(c.Env, list("CI=true", "MODE=private-mode", "LEVEL=3"))
 	h.Equal(c.Policy.Limits, policy.Limits{MemoryBytes: 1 << 30, CPUs: 1.5})
 	h.Equal(c.Policy.Secrets, []policy.Secret{{Name: "TOKEN", Hosts: []policy.HostRule{{Host: "api.example.net"}, {Host: "localhost", Port: 8080}}}})
-	h.Equal(c.Agent, Agent{Model: "sonnet", MaxTurns: 12, BudgetUSD: 0.75})
-	h.Equal(c.Native, Native{Engine: "srt", SrtPath: filepath.Join(h.Workspace, "tools", "srt")})
-	h.Equal(c.Docker, Docker{Image: "team/agent:3", Network: "bridge", MemoryBytes: 512 << 20, CPUs: 3})
-	h.Equal(c.E2B, E2B{APIKey: "e2b_made_up_key", Template: "team-agent", Timeout: 15 * time.Minute})
+	h.Equal(c.AgentSettings, agent.Settings{Model: "sonnet", MaxTurns: 12, BudgetUSD: 0.75})
+	h.Equal(stated(c, "provider.native."), "engine=srt srt_path="+filepath.Join(h.Workspace, "tools", "srt"))
+	h.Equal(stated(c, "provider.docker."), "image=team/agent:3 network=bridge memory=512MiB cpus=3")
+	h.Equal(stated(c, "provider.e2b."), "api_key=(hidden) template=team-agent timeout=15m")
 }
 
 func TestTheHighestValueWins(t *testing.T) {
@@ -61,17 +65,16 @@ func TestTheHighestValueWins(t *testing.T) {
 	wins := func(image, source string) {
 		t.Helper()
 		c := h.load()
-		h.Equal(c.Docker.Image, image)
-		h.Equal(settingsOf(c.Settings(), "provider.docker.image"), []Setting{{"provider.docker.image", image, source}})
+		h.Equal(settingsOf(c.Settings(), "provider.docker.image"), []Setting{{Key: "provider.docker.image", Value: image, Source: source}})
 	}
-	h.Equal(settingsOf(h.load().Settings(), "provider.docker.image"), []Setting{{"provider.docker.image", "claude-code:latest", "default"}})
+	h.Equal(settingsOf(h.load().Settings(), "provider.docker.image"), []Setting{{Key: "provider.docker.image", Value: "claude-code:latest", Source: "default"}})
 	wins("user", h.user(`provider "docker" { image = "user" }`)+":1")
 	wins("project", h.project("\n"+`provider "docker" { image = "project" }`)+":2")
 	h.Environ = list("DOCKER_IMAGE=generic")
 	wins("generic", "DOCKER_IMAGE")
 	h.Environ = list("PARALLEL_CC_DOCKER_IMAGE=own", "DOCKER_IMAGE=generic")
 	wins("own", "PARALLEL_CC_DOCKER_IMAGE")
-	h.Flags.DockerImage = "flag"
+	h.Flags["docker-image"] = list("flag")
 	wins("flag", "--docker-image")
 }
 
@@ -92,18 +95,18 @@ func TestAllowListsReplaceFlagsAddAndDenialsAccumulate(t *testing.T) {
 	has("p", "./p", "u p", "./u ./p")
 	h.Environ = list("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS=e", "PARALLEL_CC_NATIVE_ALLOW_WRITE_PATHS=e", "PARALLEL_CC_NATIVE_DENY_READ_PATHS=e")
 	has("e", "./e", "u p", "./u ./p ./e")
-	h.Flags.SrtSettings = h.file("srt.json", `{"network": {"allowedDomains": [], "deniedDomains": ["s"]}, "filesystem": {"allowWrite": ["s"], "denyRead": []}}`)
+	h.Flags["srt-settings"] = list(h.file("srt.json", `{"network": {"allowedDomains": [], "deniedDomains": ["s"]}, "filesystem": {"allowWrite": ["s"], "denyRead": []}}`))
 	has("", "./s", "u p s", "./u ./p ./e")
-	h.Flags.AllowHost, h.Flags.AllowWrite, h.Flags.DenyHost, h.Flags.DenyRead = list("f"), list("f"), list("f", "U"), list("f")
+	h.Flags["allow-host"], h.Flags["allow-write"], h.Flags["deny-host"], h.Flags["deny-read"] = list("f"), list("f"), list("f", "U"), list("f")
 	has("f", "./s ./sub/f", "u p s f", "./u ./p ./e ./sub/f")
-	h.Equal(h.load().Files, list(h.stateFile(UserFile), h.projectFile(), h.Flags.SrtSettings))
+	h.Equal(h.load().Files, list(h.stateFile(UserFile), h.projectFile(), h.Flags.Last("srt-settings")))
 }
 
 func TestSetupPortsAndOffline(t *testing.T) {
 	h := newHost(t)
 	h.user("sandbox { setup = [\"user\"] }\nnetwork {\n offline = true\n publish = [1]\n host_ports = [2]\n}")
 	h.project("sandbox { setup = [\"make\"] }\nnetwork {\n offline = false\n publish = [3]\n}")
-	h.Flags = Flags{Setup: list("make", " a, b "), Publish: list("4, 3"), HostPort: list("5")}
+	h.Flags = schema.Flags{"setup": {"make", " a, b "}, "publish": {"4, 3"}, "host-port": {"5"}}
 	c := h.load()
 	h.Equal(c.Setup, list("make", "make", " a, b "))
 	h.Equal(joined(h, c.Policy.Network.Publish), "3 4")
@@ -116,7 +119,7 @@ func TestStated(t *testing.T) {
 	h.True(h.meaning("c.hcl", `network { allow = [] }`).Policy.Network.Stated)
 	h.True(h.meaning("c.hcl", `network { deny = ["a"] }`).Policy.Network.Stated)
 	h.True(!h.meaning("c.hcl", `network { deny = [] }`).Policy.Network.Stated)
-	h.Flags.AllowHost = list("a")
+	h.Flags["allow-host"] = list("a")
 	network := h.load().Policy.Network
 	h.True(network.Stated)
 	h.Equal(joined(h, network.Allow), "api.anthropic.com github.com @npm a")
@@ -129,10 +132,10 @@ func TestANamedFileReplacesBoth(t *testing.T) {
 	first, second := h.file("a.hcl", `agent { model = "a" }`), h.write(filepath.Join(h.Home, "b.hcl"), `agent { model = "b" }`)
 
 	h.Environ = list("PARALLEL_CC_CONFIG=~/b.hcl")
-	h.Equal(h.load().Agent, Agent{Model: "b"})
+	h.Equal(h.load().AgentSettings, agent.Settings{Model: "b"})
 	h.Equal(h.load().Files, list(second))
 	h.File = "a.hcl"
-	h.Equal(h.load().Agent, Agent{Model: "a"})
+	h.Equal(h.load().AgentSettings, agent.Settings{Model: "a"})
 	h.Equal(h.load().Files, list(first))
 }
 
@@ -151,7 +154,7 @@ func TestAFileThatCannotBeUsedNeverMeansDefaults(t *testing.T) {
 
 	h.Environ = nil
 	h.user(`sandbox { timeout = "soon" }`)
-	h.Flags.Timeout = "1m"
+	h.Flags["timeout"] = list("1m")
 	h.loadFails(UserFile + ":1") // even a value that a flag replaces
 }
 
@@ -180,7 +183,7 @@ func TestStateDir(t *testing.T) {
 
 	h.Home, h.Environ = "", list("PARALLEL_CC_HOME="+h.Cwd)
 	h.file(UserFile, `agent { model = "moved" }`)
-	h.Equal(h.load().Agent.Model, "moved")
+	h.Equal(h.load().AgentSettings.Model, "moved")
 	h.Environ = nil
 	h.loadFails("no home folder")
 }
@@ -188,7 +191,7 @@ func TestStateDir(t *testing.T) {
 func TestSettingsShowNothingPrivate(t *testing.T) {
 	h := newHost(t)
 	h.user(h.sample("full.hcl"))
-	h.Flags.Env = list("TYPED=private-1")
+	h.Flags["env"] = list("TYPED=private-1")
 	h.Environ = list("CI=private-2", "TOKEN=private-3", "ANTHROPIC_API_KEY=private-4", "ANTHROPIC_AUTH_TOKEN=private-5",
 		"CLAUDE_CODE_OAUTH_TOKEN=private-6", "ANTHROPIC_BASE_URL=https://me:private-7@llm.example.net/v1?key=private-8",
 		"DOCKER_HOST=me:private-9@docker.example.net")
@@ -196,10 +199,10 @@ func TestSettingsShowNothingPrivate(t *testing.T) {
 	all := fmt.Sprint(settings)
 	h.True(!strings.Contains(all, "private") && !strings.Contains(all, "made_up"))
 	for _, want := range []Setting{
-		{"environment.set.TYPED", hidden, "--env"},
-		{"agent.api_key", hidden, "ANTHROPIC_API_KEY"},
-		{"agent.base_url", "https://llm.example.net/v1", "ANTHROPIC_BASE_URL"},
-		{"secret.TOKEN", "api.example.net, localhost:8080", h.stateFile(UserFile) + ":36"},
+		{Key: "environment.set.TYPED", Value: schema.Hidden, Source: "--env"},
+		{Key: "agent.api_key", Value: schema.Hidden, Source: "ANTHROPIC_API_KEY"},
+		{Key: "agent.base_url", Value: "https://llm.example.net/v1", Source: "ANTHROPIC_BASE_URL"},
+		{Key: "secret.TOKEN", Value: "api.example.net, localhost:8080", Source: h.stateFile(UserFile) + ":36"},
 	} {
 		h.Equal(settingsOf(settings, want.Key), []Setting{want})
 	}

@@ -5,70 +5,75 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 )
 
-// ownFlag is a given flag that belongs to one provider.
-type ownFlag struct{ provider, name string }
-
-// ownFlags returns the first given flag of each provider.
-func ownFlags(keys []key, flags Flags) []ownFlag {
-	var own []ownFlag
-	if flags.SrtSettings != "" {
-		own = append(own, ownFlag{native, "--srt-settings"})
-	}
-	for _, k := range keys {
-		if provider := k.provider(); provider != "" && len(k.flag.values) > 0 {
-			own = append(own, ownFlag{provider, k.flag.name})
-		}
-	}
-	return slices.CompactFunc(own, func(a, b ownFlag) bool { return a.provider == b.provider })
+// providerFlag is a flag that was given and that belongs to one provider.
+type providerFlag struct {
+	provider, name string
+	// affectsAll is set if the flag has an effect whichever provider runs.
+	affectsAll bool
 }
 
-// choose restates the default provider and the chain where the command line
-// implies more than it says.
-func (s *stack) choose(in Input) error {
-	var chain []string
-	for _, name := range splitList(in.Flags.Fallback) {
-		chain = append(chain, strings.ToLower(name))
+// providerFlags returns the first given flag of each provider.
+func (l *loader) providerFlags() []providerFlag {
+	var given []providerFlag
+	for _, p := range l.config.Providers {
+		i := slices.IndexFunc(p.Settings, func(k schema.Key) bool { return l.in.Flags.Has(k.Flag.Name) })
+		if l.in.Flags.Has(p.PolicyFile.Name) {
+			given = append(given, providerFlag{p.Name, "--" + p.PolicyFile.Name, true})
+		} else if i >= 0 {
+			given = append(given, providerFlag{p.Name, "--" + p.Settings[i].Flag.Name, false})
+		}
 	}
-	chainTyped := len(chain) > 0
-	selectAlone := func(provider, source string) {
-		s.merged[keyProvider] = says(source, provider)
-		if !chainTyped {
-			s.merged[keyChain] = says(source)
+	return given
+}
+
+// selectProvider overrides the default provider when the command line names or
+// implies one. It then drops the files' fallback chain, but keeps --fallback.
+func (l *loader) selectProvider(merged schema.Layer) error {
+	chain := schema.SplitList(strings.ToLower(l.in.Flags.Last(flagFallback)))
+	choose := func(provider, source string) {
+		merged[keyProvider] = schema.NewEntry(source, provider)
+		if len(chain) == 0 {
+			merged[keyChain] = schema.NewEntry(source)
 		}
 	}
 
-	own := ownFlags(s.keys, in.Flags)
-	switch named := strings.TrimSpace(in.Flags.Provider); {
+	given := l.providerFlags()
+	switch named := strings.TrimSpace(l.in.Flags.Last(flagProvider)); {
 	case strings.EqualFold(named, fallback.Auto):
-	case in.Flags.Provider != "":
-		selectAlone(named, "--provider")
-	case len(own) > 0:
+	case l.in.Flags.Has(flagProvider):
+		choose(named, "--"+flagProvider)
+	case len(given) > 0:
 		// A provider that --fallback does not name sorts first.
-		place := func(f ownFlag) int { return slices.Index(chain, f.provider) }
-		slices.SortStableFunc(own, func(a, b ownFlag) int { return place(a) - place(b) })
-		if len(own) > 1 && place(own[1]) < 0 {
-			return advice.New(fmt.Sprintf("%s selects %s, but %s selects %s", own[0].name, own[0].provider, own[1].name, own[1].provider),
-				fmt.Sprintf("Drop one of them, or give the order: --provider %s --fallback %s.", own[0].provider, own[1].provider))
+		place := func(f providerFlag) int { return slices.Index(chain, f.provider) }
+		slices.SortStableFunc(given, func(a, b providerFlag) int { return place(a) - place(b) })
+		if len(given) > 1 && place(given[1]) < 0 {
+			return advice.New(fmt.Sprintf("%s selects %s, but %s selects %s", given[0].name, given[0].provider, given[1].name, given[1].provider),
+				fmt.Sprintf("Drop one of them, or give the order: --provider %s --fallback %s.", given[0].provider, given[1].provider))
 		}
-		selectAlone(own[0].provider, own[0].name)
-	case in.Legacy && s.stated(keyAPIKey) && !s.stated(keyProvider) && (chainTyped || len(s.merged[keyChain].values) == 0):
-		selectAlone(e2b, s.merged[keyAPIKey].source)
+		choose(given[0].provider, given[0].name)
+	case l.in.Legacy && !merged.States(keyProvider) && (len(chain) > 0 || len(merged[keyChain].Values) == 0):
+		for _, p := range l.config.Providers {
+			if key := p.Block() + "." + p.LegacyKey; merged.States(key) {
+				choose(p.Name, merged[key].Source)
+				break
+			}
+		}
 	}
 	return nil
 }
 
-// noteIdleFlags tells of flags for a provider that will not be tried.
-func (c *Config) noteIdleFlags(own []ownFlag) {
-	pref := c.Preference
-	for _, f := range own {
+// noteUnusedFlags tells the user of flags for a provider that will not be tried.
+func (l *loader) noteUnusedFlags() {
+	c, pref := l.config, l.config.Preference
+	for _, f := range l.providerFlags() {
 		tried := pref.First == f.provider || slices.Contains(pref.Chain, f.provider) ||
 			pref.First == fallback.Auto && len(pref.Chain) == 0 && !slices.Contains(pref.OptIn, f.provider)
-		// srt's settings become the policy of every provider.
-		if !tried && f.name != "--srt-settings" {
+		if !tried && !f.affectsAll {
 			c.Notices = append(c.Notices, fmt.Sprintf("%s has no effect, because %s is not among the providers to try", f.name, f.provider))
 		}
 	}

@@ -29,7 +29,7 @@ func TestTrustFollowsALinkedFolderButNotALinkedFile(t *testing.T) {
 	alias := filepath.Join(t.TempDir(), "alias")
 	h.NoErr(os.Symlink(h.Workspace, alias))
 	h.Workspace = alias
-	h.Equal(h.load().Agent.Model, "a")
+	h.Equal(h.load().AgentSettings.Model, "a")
 
 	h.Workspace = t.TempDir()
 	h.NoErr(os.Symlink(trusted, h.projectFile()))

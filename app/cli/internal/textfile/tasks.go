@@ -31,11 +31,7 @@ func ReadTasks(path string) ([]string, error) {
 }
 
 func scanTasks(r io.Reader) ([]string, error) {
-	text, err := decoder(r)
-	if err != nil {
-		return nil, err
-	}
-	lines := bufio.NewScanner(text)
+	lines := bufio.NewScanner(decoder(r))
 	lines.Buffer(nil, MaxPrompt+len("\r\n"))
 	lines.Split(splitLine)
 

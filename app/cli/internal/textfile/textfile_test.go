@@ -28,11 +28,7 @@ func inUTF16(text string, order binary.AppendByteOrder) string {
 }
 
 func encodings(text string) []string {
-	return []string{
-		text, "\uFEFF" + text,
-		inUTF16(text, binary.LittleEndian), inUTF16("\uFEFF"+text, binary.LittleEndian),
-		inUTF16(text, binary.BigEndian), inUTF16("\uFEFF"+text, binary.BigEndian),
-	}
+	return []string{text, "\uFEFF" + text, inUTF16("\uFEFF"+text, binary.LittleEndian), inUTF16("\uFEFF"+text, binary.BigEndian)}
 }
 
 func readTasks(t *testing.T, text string) ([]string, error) {
@@ -64,10 +60,20 @@ func TestEveryEncodingGivesTheSameText(t *testing.T) {
 
 func TestOtherBytesOfAPromptAreKept(t *testing.T) {
 	is := is.New(t)
-	for _, text := range []string{"a\x00b", "a\x00bc", "caf\xe9", "\x00\x00"} {
+	for _, text := range []string{"a\x00b", "a\x00bc", "caf\xe9"} {
 		prompt, err := textfile.ReadPrompt(strings.NewReader(text))
 		is.NoErr(err)
 		is.Equal(prompt, text)
+	}
+}
+
+func TestUTF16WithoutAMarkIsNamed(t *testing.T) {
+	for _, order := range []binary.AppendByteOrder{binary.LittleEndian, binary.BigEndian} {
+		saved := inUTF16("# Planned work\nFix the test\n", order)
+		_, err := textfile.ReadPrompt(strings.NewReader(saved))
+		refused(t, err, "UTF-16 without a byte-order mark")
+		_, err = readTasks(t, saved)
+		refused(t, err, "UTF-16 without a byte-order mark")
 	}
 }
 
@@ -141,8 +147,8 @@ func TestTaskLimits(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add("one\r\ntwo 🙂")
 	f.Fuzz(func(t *testing.T, text string) {
-		if !utf8.ValidString(text) || strings.HasPrefix(text, "\x00") {
-			return // the second reads as UTF-32
+		if !utf8.ValidString(text) {
+			return
 		}
 		for _, saved := range []string{"\uFEFF" + text, inUTF16("\uFEFF"+text, binary.LittleEndian), inUTF16("\uFEFF"+text, binary.BigEndian)} {
 			if got, err := textfile.Decode([]byte(saved)); err != nil || string(got) != text {

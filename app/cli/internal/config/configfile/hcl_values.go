@@ -1,23 +1,25 @@
-package config
+package configfile
 
 import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 )
 
 // values reads an attribute in the shape that k has.
-func (r hclReader) values(k key, expr hcl.Expression) ([]value, error) {
-	if k.merge == byName {
+func (r hclReader) values(k schema.Key, expr hcl.Expression) ([]schema.Value, error) {
+	if k.Merge == schema.ByName {
 		return r.namedValues(k, expr)
 	}
 	items := []hcl.Expression{expr}
-	if k.isList() {
+	if k.IsList() {
 		var diags hcl.Diagnostics
 		if items, diags = hcl.ExprList(expr); diags.HasErrors() {
-			return nil, r.notAList(expr.Range().Start.Line, k.name)
+			return nil, r.notAList(expr.Range().Start.Line, k.Name)
 		}
 	}
-	values := make([]value, len(items))
+	values := make([]schema.Value, len(items))
 	for i, item := range items {
 		var err error
 		if values[i], err = r.literal(k, item); err != nil {
@@ -27,12 +29,12 @@ func (r hclReader) values(k key, expr hcl.Expression) ([]value, error) {
 	return values, nil
 }
 
-func (r hclReader) namedValues(k key, expr hcl.Expression) ([]value, error) {
+func (r hclReader) namedValues(k schema.Key, expr hcl.Expression) ([]schema.Value, error) {
 	object, ok := expr.(*hclsyntax.ObjectConsExpr)
 	if !ok {
-		return nil, r.errorAt(expr.Range().Start.Line, k.name+" takes names with their values", `Write it like { NAME = "value" }.`)
+		return nil, r.errorAt(expr.Range().Start.Line, k.Name+" takes names with their values", `Write it like { NAME = "value" }.`)
 	}
-	var values []value
+	var values []schema.Value
 	firstLine := map[string]int{}
 	for _, item := range object.Items {
 		name, line := hcl.ExprAsKeyword(item.KeyExpr), item.KeyExpr.Range().Start.Line
@@ -47,17 +49,17 @@ func (r hclReader) namedValues(k key, expr hcl.Expression) ([]value, error) {
 		if err != nil {
 			return nil, err
 		}
-		v.name = name
+		v.Name = name
 		values = append(values, v)
 	}
 	return values, nil
 }
 
-func (r hclReader) literal(k key, expr hcl.Expression) (value, error) {
+func (r hclReader) literal(k schema.Key, expr hcl.Expression) (schema.Value, error) {
 	line := expr.Range().Start.Line
 	text, ok := r.literalText(expr)
 	if !ok {
-		return value{}, r.errorAt(line, k.name+" takes quoted text, a number, true or false here", onlyPlain)
+		return schema.Value{}, r.errorAt(line, k.Name+" takes quoted text, a number, true or false here", onlyPlain)
 	}
 	return r.value(k, text, line), nil
 }
@@ -81,6 +83,6 @@ func (r hclReader) literalText(expr hcl.Expression) (string, bool) {
 	return "", false
 }
 
-func (d *document) notAList(line int, name string) error {
+func (d *Document) notAList(line int, name string) error {
 	return d.errorAt(line, name+" takes a list", `Put the values in brackets, like ["one", "two"].`)
 }

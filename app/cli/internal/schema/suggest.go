@@ -1,4 +1,4 @@
-package config
+package schema
 
 import (
 	"fmt"
@@ -9,8 +9,8 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// unknown refuses a name, and gives the nearest of the known ones.
-func unknown(what, name string, known []string) error {
+// Unknown refuses a name, and gives the nearest of the known ones.
+func Unknown(what, name string, known []string) error {
 	name = fmt.Sprintf("%.40s", name)
 	nearest, best := "", -1.0
 	for _, candidate := range known {

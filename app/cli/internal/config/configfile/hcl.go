@@ -1,9 +1,11 @@
-package config
+package configfile
 
 import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -11,31 +13,31 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-const providerBlock = "provider"
+// The blocks that take a label. A secret's block is one value of the key of that name.
+const providerBlock, secretBlock = "provider", "secret"
 
 // hclReader fills a document from HCL text.
 type hclReader struct {
-	*document
+	*Document
 	text []byte
-	keys []key
 }
 
-func (d *document) readHCL(text []byte, keys []key) error {
+func (d *Document) readHCL(text []byte) error {
 	if err := d.checkTokens(text); err != nil {
 		return err
 	}
-	file, diags := hclsyntax.ParseConfig(text, d.path, hcl.InitialPos)
+	file, diags := hclsyntax.ParseConfig(text, d.Path, hcl.InitialPos)
 	if diags.HasErrors() {
 		return d.diagnose(diags)
 	}
-	r := hclReader{d, text, keys}
+	r := hclReader{d, text}
 	content, err := r.content(file.Body, r.fileSchema())
 	if err != nil {
 		return err
 	}
 	firstLine := map[string]int{}
 	for _, block := range content.Blocks {
-		name, line := strings.Join(append(list(block.Type), block.Labels...), "."), block.DefRange.Start.Line
+		name, line := strings.Join(append(schema.List(block.Type), block.Labels...), "."), block.DefRange.Start.Line
 		if block.Type == providerBlock {
 			name = strings.ToLower(name)
 		}
@@ -43,7 +45,7 @@ func (d *document) readHCL(text []byte, keys []key) error {
 			return d.repeated(line, name, first)
 		}
 		firstLine[name] = line
-		if block.Type == keySecret {
+		if block.Type == secretBlock {
 			err = r.secret(block)
 		} else {
 			err = r.block(name, block)
@@ -57,7 +59,7 @@ func (d *document) readHCL(text []byte, keys []key) error {
 
 // diagnose reports the first diagnostic; the rest mostly follow from it. The
 // line's text is left out, as it may hold a key.
-func (d *document) diagnose(diags hcl.Diagnostics) error {
+func (d *Document) diagnose(diags hcl.Diagnostics) error {
 	diag, line := diags[0], 1
 	if diag.Subject != nil {
 		line = diag.Subject.Start.Line
@@ -65,9 +67,9 @@ func (d *document) diagnose(diags hcl.Diagnostics) error {
 	what, hint := strings.ToLower(diag.Summary[:1])+diag.Summary[1:], diag.Detail
 	switch diag.Summary {
 	case "Invalid escape sequence":
-		hint = backslashes
+		hint = schema.BackslashHint
 	case "Invalid multi-line string":
-		what, hint = "a quoted string is not closed on its line", `Close it with ". `+backslashes
+		what, hint = "a quoted string is not closed on its line", `Close it with ". `+schema.BackslashHint
 	case "Invalid character":
 		hint += " If you see nothing wrong, look for a no-break space or a terminal's colour code."
 	case "Missing newline after argument":
@@ -77,30 +79,30 @@ func (d *document) diagnose(diags hcl.Diagnostics) error {
 }
 
 func (r hclReader) fileSchema() *hcl.BodySchema {
-	schema := &hcl.BodySchema{}
+	wanted := &hcl.BodySchema{}
 	for _, k := range r.keys {
-		name, _, _ := strings.Cut(k.name, ".")
-		known := slices.ContainsFunc(schema.Blocks, func(b hcl.BlockHeaderSchema) bool { return b.Type == name })
-		if known || k.noFile && name != keySecret {
+		name, _, _ := strings.Cut(k.Name, ".")
+		known := slices.ContainsFunc(wanted.Blocks, func(b hcl.BlockHeaderSchema) bool { return b.Type == name })
+		if known || k.NoFile && k.WhenBlockExists == "" && name != secretBlock {
 			continue
 		}
 		header := hcl.BlockHeaderSchema{Type: name}
-		if name == providerBlock || name == keySecret {
-			header.LabelNames = list("name")
+		if name == providerBlock || name == secretBlock {
+			header.LabelNames = schema.List("name")
 		}
-		schema.Blocks = append(schema.Blocks, header)
+		wanted.Blocks = append(wanted.Blocks, header)
 	}
-	return schema
+	return wanted
 }
 
 // content is body.Content, but always names the nearest known key, which HCL
 // does only for a slip of a letter or two.
-func (r hclReader) content(body hcl.Body, schema *hcl.BodySchema) (*hcl.BodyContent, error) {
+func (r hclReader) content(body hcl.Body, wanted *hcl.BodySchema) (*hcl.BodyContent, error) {
 	var known []string
-	for _, attribute := range schema.Attributes {
+	for _, attribute := range wanted.Attributes {
 		known = append(known, attribute.Name)
 	}
-	for _, block := range schema.Blocks {
+	for _, block := range wanted.Blocks {
 		known = append(known, block.Type)
 	}
 
@@ -119,7 +121,7 @@ func (r hclReader) content(body hcl.Body, schema *hcl.BodySchema) (*hcl.BodyCont
 		return nil, r.unknownKey(first, lines[first], known)
 	}
 
-	content, diags := body.Content(schema)
+	content, diags := body.Content(wanted)
 	if diags.HasErrors() {
 		return nil, r.diagnose(diags)
 	}
@@ -128,14 +130,14 @@ func (r hclReader) content(body hcl.Body, schema *hcl.BodySchema) (*hcl.BodyCont
 
 func (r hclReader) unknownKey(name string, line int, known []string) error {
 	for _, k := range r.keys {
-		if block, elsewhere := strings.CutSuffix(k.name, "."+name); elsewhere && !k.noFile {
+		if block, elsewhere := strings.CutSuffix(k.Name, "."+name); elsewhere && !k.NoFile {
 			return r.errorAt(line, name+" does not belong here", "Move it into the block "+blockHeader(block)+" { ... }.")
 		}
 	}
-	return advice.Wrap(unknown("key", name, known), r.at(line), "")
+	return advice.Wrap(schema.Unknown("key", name, known), r.at(line), "")
 }
 
-// blockHeader returns `provider "docker"` for "provider.docker".
+// blockHeader returns `provider "x"` for "provider.x".
 func blockHeader(name string) string {
 	if kind, label, labelled := strings.Cut(name, "."); labelled {
 		return kind + " " + quote(label)
@@ -144,33 +146,43 @@ func blockHeader(name string) string {
 }
 
 func (r hclReader) block(name string, block *hcl.Block) error {
-	schema, line := &hcl.BodySchema{}, block.DefRange.Start.Line
-	var keys []key
+	wanted, line := &hcl.BodySchema{}, block.DefRange.Start.Line
+	var keys []schema.Key
 	for _, k := range r.keys {
-		if attribute, inside := strings.CutPrefix(k.name, name+"."); inside && !k.noFile {
-			schema.Attributes, keys = append(schema.Attributes, hcl.AttributeSchema{Name: attribute}), append(keys, k)
+		if attribute, inside := strings.CutPrefix(k.Name, name+"."); inside && !k.NoFile {
+			wanted.Attributes, keys = append(wanted.Attributes, hcl.AttributeSchema{Name: attribute}), append(keys, k)
 		}
 	}
-	if len(keys) == 0 {
-		return advice.Wrap(unknown(providerBlock, block.Labels[0], list(native, docker, e2b)), r.at(line), "")
+	if known := r.providerNames(); block.Type == providerBlock && !slices.Contains(known, strings.ToLower(block.Labels[0])) {
+		return advice.Wrap(schema.Unknown(providerBlock, block.Labels[0], known), r.at(line), "")
 	}
-	if name == keyE2BBlock {
-		r.agreeToE2B(line)
-	}
-	content, err := r.content(block.Body, schema)
+	r.noteBlock(name, line)
+	content, err := r.content(block.Body, wanted)
 	if err != nil {
 		return err
 	}
 	for i, k := range keys {
-		if attribute := content.Attributes[schema.Attributes[i].Name]; attribute != nil {
+		if attribute := content.Attributes[wanted.Attributes[i].Name]; attribute != nil {
 			values, err := r.values(k, attribute.Expr)
 			if err != nil {
 				return err
 			}
-			r.layer[k.name] = statement{r.at(attribute.Range.Start.Line), values}
+			r.Layer[k.Name] = schema.Entry{Source: r.at(attribute.Range.Start.Line), Values: values}
 		}
 	}
 	return nil
+}
+
+// providerNames returns the providers that have a block.
+func (r hclReader) providerNames() []string {
+	var names []string
+	for _, k := range r.keys {
+		if rest, ok := strings.CutPrefix(k.Name, providerBlock+"."); ok {
+			name, _, _ := strings.Cut(rest, ".")
+			names = append(names, name)
+		}
+	}
+	return slices.Compact(names)
 }
 
 func (r hclReader) secret(block *hcl.Block) error {
@@ -178,15 +190,15 @@ func (r hclReader) secret(block *hcl.Block) error {
 	if err != nil {
 		return err
 	}
-	values, err := r.values(key{name: "secret.hosts", merge: ordered}, content.Attributes["hosts"].Expr)
+	values, err := r.values(schema.Key{Name: "secret.hosts", Merge: schema.Ordered}, content.Attributes["hosts"].Expr)
 	if err != nil {
 		return err
 	}
 	hosts := make([]string, len(values))
 	for i, v := range values {
-		hosts[i] = v.text
+		hosts[i] = v.Text
 	}
-	secret := value{name: block.Labels[0], text: strings.Join(hosts, ","), source: r.at(block.DefRange.Start.Line)}
-	r.layer[keySecret] = statement{secret.source, append(r.layer[keySecret].values, secret)}
+	secret := schema.Value{Name: block.Labels[0], Text: strings.Join(hosts, ","), Source: r.at(block.DefRange.Start.Line)}
+	r.Layer[secretBlock] = schema.Entry{Source: secret.Source, Values: append(r.Layer[secretBlock].Values, secret)}
 	return nil
 }

@@ -1,4 +1,4 @@
-package config
+package configfile
 
 import (
 	"cmp"
@@ -7,10 +7,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// jsonKey maps a member of another tool's file to one of our keys, or to one of the fates below.
+// This file maps the JSON of the earlier tool and of srt to our keys. Those
+// formats are fixed and name providers, so this file does too.
+
+const (
+	keyWrite   = "filesystem.allow_write"
+	keyAPIKey  = "provider.e2b.api_key"
+	keyE2BTime = "provider.e2b.timeout"
+	// earlierProviders starts the path of each provider's object in the earlier tool's file.
+	earlierProviders = "sandbox.providers."
+)
+
+// jsonKey maps a member of another tool's file to one of our keys, or to ignored, refused or noEffect.
 type jsonKey struct{ path, to string }
 
 const (
@@ -18,39 +31,38 @@ const (
 	ignored = "(ignored)"
 	// refused members restrict something, so running without them would be weaker than asked.
 	refused = "(refused)"
-	// met members change nothing.
-	met = "(met)"
+	// noEffect members ask for nothing, or for what is always so.
+	noEffect = "(no effect)"
 )
 
 func earlierToolKeys() []jsonKey {
-	const providers = "sandbox.providers."
 	return []jsonKey{
-		{"$schema", met},
-		{"sandbox.defaultProvider", keyProvider},
-		{"sandbox.fallbackChain", keyChain},
-		{providers + "native.srtPath", "provider.native.srt_path"},
-		{providers + "native.allowedDomains", keyAllow},
-		{providers + "native.allowWritePaths", keyWrite},
-		{providers + "native.denyReadPaths", "filesystem.deny_read"},
-		{providers + "docker.image", "provider.docker.image"},
-		{providers + "docker.network", "provider.docker.network"},
-		{providers + "docker.memoryLimit", "provider.docker.memory"},
-		{providers + "docker.cpuLimit", "provider.docker.cpus"},
-		{providers + "e2b.apiKey", keyAPIKey},
-		{providers + "e2b.template", "provider.e2b.template"},
-		{providers + "e2b.timeoutMinutes", keyE2BTime},
-		{providers + "e2b.autoCleanup", "sandbox.auto_cleanup"},
+		{"$schema", noEffect},
+		{"sandbox.defaultProvider", "sandbox.default_provider"},
+		{"sandbox.fallbackChain", "sandbox.fallback_chain"},
+		{earlierProviders + "native.srtPath", "provider.native.srt_path"},
+		{earlierProviders + "native.allowedDomains", "network.allow"},
+		{earlierProviders + "native.allowWritePaths", keyWrite},
+		{earlierProviders + "native.denyReadPaths", "filesystem.deny_read"},
+		{earlierProviders + "docker.image", "provider.docker.image"},
+		{earlierProviders + "docker.network", "provider.docker.network"},
+		{earlierProviders + "docker.memoryLimit", "provider.docker.memory"},
+		{earlierProviders + "docker.cpuLimit", "provider.docker.cpus"},
+		{earlierProviders + "e2b.apiKey", keyAPIKey},
+		{earlierProviders + "e2b.template", "provider.e2b.template"},
+		{earlierProviders + "e2b.timeoutMinutes", keyE2BTime},
+		{earlierProviders + "e2b.autoCleanup", "sandbox.auto_cleanup"},
 		{"budget.perSessionDefault", "agent.budget_usd"},
 	}
 }
 
 func srtKeys() []jsonKey {
 	keys := []jsonKey{
-		{"$schema", met},
-		{"network.allowedDomains", keyAllow},
+		{"$schema", noEffect},
+		{"network.allowedDomains", "network.allow"},
 		{"network.deniedDomains", "network.deny"},
 		{"network.allowAllUnixSockets", "filesystem.allow_unix_sockets"},
-		{"network.strictAllowlist", met},
+		{"network.strictAllowlist", noEffect},
 		{"network.deniedResolvedAddresses", refused},
 		{"filesystem.allowWrite", keyWrite},
 		{"filesystem.denyWrite", "filesystem.deny_write"},
@@ -70,13 +82,12 @@ func srtKeys() []jsonKey {
 
 // jsonReader fills a document from another tool's JSON.
 type jsonReader struct {
-	*document
-	keys    []key
+	*Document
 	mapping []jsonKey
 	skipped []string
 }
 
-func (d *document) readJSON(text []byte, keys []key, accept format) error {
+func (d *Document) readJSON(text []byte, accept Format) error {
 	root, err := d.parseJSON(text)
 	if err != nil {
 		return err
@@ -85,15 +96,15 @@ func (d *document) readJSON(text []byte, keys []key, accept format) error {
 		return slices.ContainsFunc(root.children, func(n *node) bool { return slices.Contains(names, n.name) })
 	}
 	isEarlier := has("sandbox", "budget")
-	isSrt := !isEarlier && (accept == srtFormat || has("network", "filesystem"))
+	isSrt := !isEarlier && (accept == Policy || has("network", "filesystem"))
 	switch {
-	case isSrt && accept == configFormat:
-		return advice.New(d.path+" holds srt's settings", "Pass it with --srt-settings, or convert it with `parallel-cc config import`.")
-	case isEarlier && accept == srtFormat:
-		return advice.New(d.path+" holds parallel-cc's settings, not srt's", "Pass it with --config.")
+	case isSrt && accept == Config:
+		return advice.New(d.Path+" holds srt's settings", "Pass it with --srt-settings, or convert it with `parallel-cc config import`.")
+	case isEarlier && accept == Policy:
+		return advice.New(d.Path+" holds parallel-cc's settings, not srt's", "Pass it with --config.")
 	}
 
-	r := jsonReader{document: d, keys: keys, mapping: earlierToolKeys()}
+	r := jsonReader{Document: d, mapping: earlierToolKeys()}
 	if isSrt {
 		r.mapping = srtKeys()
 	}
@@ -101,11 +112,11 @@ func (d *document) readJSON(text []byte, keys []key, accept format) error {
 		return err
 	}
 	if len(r.skipped) > 0 {
-		d.notices = append(d.notices, fmt.Sprintf("%s: ignored, as parallel-cc has no such setting: %s", d.path, strings.Join(r.skipped, ", ")))
+		d.Notices = append(d.Notices, fmt.Sprintf("%s: ignored, as parallel-cc has no such setting: %s", d.Path, strings.Join(r.skipped, ", ")))
 	}
-	writes, stated := d.layer[keyWrite]
-	if isSrt && stated && !slices.ContainsFunc(writes.values, func(v value) bool { return path.Clean(v.text) == "." }) {
-		d.notices = append(d.notices, writes.source+`: the workspace is writable even where filesystem.allowWrite leaves it out; put "." in denyWrite to prevent that`)
+	writes, stated := d.Layer[keyWrite]
+	if isSrt && stated && !slices.ContainsFunc(writes.Values, func(v schema.Value) bool { return path.Clean(v.Text) == "." }) {
+		d.Notices = append(d.Notices, writes.Source+`: the workspace is writable even where filesystem.allowWrite leaves it out; put "." in denyWrite to prevent that`)
 	}
 	return nil
 }
@@ -115,8 +126,8 @@ func (r *jsonReader) object(n *node, prefix string) error {
 	if n.kind != objectNode {
 		return r.errorAt(n.line, cmp.Or(strings.TrimSuffix(prefix, "."), "the file")+" must be an object", `Write it like { "key": "value" }.`)
 	}
-	if prefix == "sandbox.providers.e2b." {
-		r.agreeToE2B(n.line)
+	if provider, ok := strings.CutPrefix(strings.TrimSuffix(prefix, "."), earlierProviders); ok {
+		r.noteBlock(providerBlock+"."+provider, n.line)
 	}
 	known := r.namesUnder(prefix)
 	for _, member := range n.children {
@@ -125,9 +136,9 @@ func (r *jsonReader) object(n *node, prefix string) error {
 		mapped := slices.IndexFunc(r.mapping, func(k jsonKey) bool { return k.path == name })
 		switch isKnown := slices.Contains(known, member.name); {
 		case !isKnown && prefix == "budget.":
-			r.skipped = append(r.skipped, printable(name))
+			r.skipped = append(r.skipped, schema.Printable(name))
 		case !isKnown:
-			err = advice.Wrap(unknown("key", member.name, known), r.at(member.line), "")
+			err = advice.Wrap(schema.Unknown("key", member.name, known), r.at(member.line), "")
 		case member.kind == nullNode:
 		case mapped < 0:
 			err = r.object(member, name+".")
@@ -155,7 +166,7 @@ func (r *jsonReader) namesUnder(prefix string) []string {
 func (r *jsonReader) member(n *node, mapped jsonKey) error {
 	asksNothing := len(n.children) == 0 && (n.text == "" || n.text == "false")
 	switch {
-	case mapped.to == met, asksNothing && (mapped.to == ignored || mapped.to == refused || mapped.to == keyAPIKey):
+	case mapped.to == noEffect, asksNothing && (mapped.to == ignored || mapped.to == refused || mapped.to == keyAPIKey):
 		return nil
 	case mapped.to == ignored:
 		r.skipped = append(r.skipped, mapped.path)
@@ -165,24 +176,35 @@ func (r *jsonReader) member(n *node, mapped jsonKey) error {
 			"Remove it, and state the same with --secret, --deny-read or --deny-host.")
 	}
 
-	k := r.keys[slices.IndexFunc(r.keys, func(k key) bool { return k.name == mapped.to })]
+	k, found := r.key(mapped.to)
+	if !found {
+		return r.errorAt(n.line, mapped.path+" is for a provider that this program lacks", "Remove it.")
+	}
 	items := []*node{n}
-	if k.isList() {
+	if k.IsList() {
 		if n.kind != listNode {
 			return r.notAList(n.line, mapped.path)
 		}
 		items = n.children
 	}
-	s := statement{source: r.at(n.line)}
+	entry := schema.Entry{Source: r.at(n.line)}
 	for _, item := range items {
 		if item.kind != scalarNode {
 			return r.errorAt(item.line, mapped.path+" takes text, a number, true or false here", "Give one plain value.")
 		}
-		if k.name == keyE2BTime {
-			item.text = bareAsMinutes(item.text)
+		if k.Name == keyE2BTime {
+			item.text = schema.BareAsMinutes(item.text)
 		}
-		s.values = append(s.values, r.value(k, item.text, item.line))
+		entry.Values = append(entry.Values, r.value(k, item.text, item.line))
 	}
-	r.layer[k.name] = s
+	r.Layer[k.Name] = entry
 	return nil
+}
+
+// dropAPIKey takes the earlier tool's key out of a document that is to be printed.
+func (d *Document) dropAPIKey() {
+	if entry, stated := d.Layer[keyAPIKey]; stated {
+		d.Notices = append(d.Notices, entry.Source+": apiKey is left out; set E2B_API_KEY instead")
+		delete(d.Layer, keyAPIKey)
+	}
 }

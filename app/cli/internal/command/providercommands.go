@@ -1,0 +1,52 @@
+package command
+
+import (
+	"io"
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+)
+
+// providerCommands returns the commands that the providers add, each under its group.
+func (inv *invocation) providerCommands() (groups []*cli.Command) {
+	for i, p := range inv.described {
+		for j, command := range p.Commands {
+			at := slices.IndexFunc(groups, func(group *cli.Command) bool { return group.Name == command.Group })
+			if at < 0 {
+				at = len(groups)
+				groups = append(groups, &cli.Command{Name: command.Group, Usage: command.Usage, UsageText: programName + " " + command.Group + " " + command.Name})
+			}
+			var flags []cli.Flag
+			for _, f := range command.Flags {
+				flags = append(flags, inv.declared(f))
+			}
+			groups[at].Subcommands = append(groups[at].Subcommands, &cli.Command{
+				Name: command.Name, Usage: command.Usage, UsageText: command.Example, Flags: inv.commonFlags(flags...),
+				Action: func(c *cli.Context) error {
+					s, err := inv.settingHere(c)
+					if err != nil {
+						return err
+					}
+					// Only the config's copy of the descriptor has its settings loaded.
+					loaded := s.Config.Providers[i]
+					return inv.runProviderCommand(c, loaded.Commands[j], s.environment(loaded))
+				},
+			})
+		}
+	}
+	return groups
+}
+
+func (inv *invocation) runProviderCommand(c *cli.Context, command providers.Command, env providers.Environment) error {
+	var progress io.Writer = inv.console.Err
+	if inv.quiet {
+		progress = io.Discard
+	}
+	done, err := command.Run(inv.untilSignal(c.Context), env, inv.settings, progress)
+	if err != nil {
+		return err
+	}
+	return inv.report(outcome{Success: true}, done+"\n")
+}

@@ -1,0 +1,109 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+)
+
+// These keys make up the sandbox's policy.
+
+func (c *Config) networkKeys() []schema.Key {
+	network := &c.Policy.Network
+	return schema.InBlock("network", HeadingNetwork,
+		schema.Key{
+			Name: "allow", Parse: schema.AppendField(&network.Allow, hostRule), Merge: schema.Grants, Default: schema.List("api.anthropic.com", "github.com", "@npm"),
+			Flag: schema.Flag{Name: "allow-host", Arg: "RULE", Commas: true}, Env: schema.List("PARALLEL_CC_NATIVE_ALLOWED_DOMAINS"),
+			Help: "host, *.host, host:port, * or @npm", Details: "All other hosts are blocked", Example: `["api.anthropic.com", "github.com", "@npm"]`,
+		},
+		schema.Key{
+			Name: "deny", Parse: schema.AppendField(&network.Deny, hostRule), Merge: schema.Denials,
+			Flag: schema.Flag{Name: "deny-host", Arg: "RULE", Commas: true},
+			Help: "block a host, whatever allows it", Example: `["gist.github.com"]`,
+		},
+		schema.Key{
+			Name: "offline", Parse: schema.SetField(&network.Offline, schema.Bool), Merge: schema.StickyBool, Default: schema.List("false"),
+			Flag: schema.Flag{Name: "offline", Means: "true"},
+			Help: "block every host", Example: "false",
+		},
+		schema.Key{
+			Name: "host_ports", Parse: schema.AppendField(&network.HostPorts, port), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "host-port", Arg: "N", Commas: true},
+			Help: "bring a host loopback port in", Example: "[5432]",
+		},
+		schema.Key{
+			Name: "publish", Parse: schema.AppendField(&network.Publish, port), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "publish", Arg: "N", Commas: true},
+			Help: "take a port out to host loopback", Example: "[3000]",
+		})
+}
+
+func (c *Config) filesystemKeys() []schema.Key {
+	files := &c.Policy.Filesystem
+	return schema.InBlock("filesystem", HeadingFiles,
+		schema.Key{
+			Name: "allow_write", Parse: schema.AppendField(&files.AllowWrite, pathRule), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "allow-write", Arg: "PATH"}, Env: schema.List("PARALLEL_CC_NATIVE_ALLOW_WRITE_PATHS"),
+			Help: "allow writes to a path or glob", Details: "The workspace is writable without it", Example: `["~/scratch"]`,
+		},
+		schema.Key{
+			Name: "deny_write", Parse: schema.AppendField(&files.DenyWrite, pathRule), Merge: schema.Denials,
+			Flag: schema.Flag{Name: "deny-write", Arg: "PATH"},
+			Help: "make a path read-only", Example: `["migrations"]`,
+		},
+		schema.Key{
+			Name: "deny_read", Parse: schema.AppendField(&files.DenyRead, pathRule), Merge: schema.Denials,
+			Flag: schema.Flag{Name: "deny-read", Arg: "PATH"}, Env: schema.List("PARALLEL_CC_NATIVE_DENY_READ_PATHS"),
+			Help: "hide a path", Details: "The well-known credential stores are hidden without it", Example: `["**/.env"]`,
+		},
+		schema.Key{
+			Name: "allow_read", Parse: schema.AppendField(&files.AllowRead, pathRule), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "allow-read", Arg: "PATH"},
+			Help: "reopen a hidden path", Example: `["~/.npmrc"]`,
+		},
+		schema.Key{
+			Name: "allow_unix_sockets", Parse: schema.SetField(&files.AllowUnixSockets, schema.Bool), Default: schema.List("false"),
+			Flag: schema.Flag{Name: "allow-unix-sockets", Means: "true"},
+			Help: "reach any socket that is not hidden", Example: "false",
+		})
+}
+
+func (c *Config) limitKeys() []schema.Key {
+	const demand = "A provider that cannot enforce a stated [limit](providers.md#limits) is skipped"
+	var tempSizes []string
+	for _, p := range c.Providers {
+		if p.TempSize != "" {
+			tempSizes = append(tempSizes, p.TempSize+" on "+p.Name)
+		}
+	}
+	// Linux has no more than 4,194,304 processes in all.
+	processes := schema.Count(4_000_000, "a number of processes", "Use a whole number from 1 to 4000000, such as 512. Threads count too.")
+	limits := &c.Policy.Limits
+	return schema.InBlock("limits", HeadingLimits,
+		schema.Key{
+			Name: "memory", Parse: schema.SetField(&limits.MemoryBytes, schema.Memory), Flag: schema.Flag{Name: "memory", Arg: "SIZE"},
+			Help: "demand a memory limit, such as 4g", Details: demand, Example: `"4g"`,
+		},
+		schema.Key{
+			Name: "cpus", Parse: schema.SetField(&limits.CPUs, schema.CPUs), Flag: schema.Flag{Name: "cpus", Arg: "N"},
+			Help: "demand a CPU limit", Details: "Likewise", Example: "2",
+		},
+		schema.Key{
+			Name: "processes", Parse: schema.SetField(&limits.Processes, processes), Assumed: "4096", Flag: schema.Flag{Name: "processes", Arg: "N"},
+			Help: "most processes and threads", Details: "Likewise; the default skips no provider", Example: "4096",
+		},
+		schema.Key{
+			Name: "tmp_size", Parse: schema.SetField(&limits.TempBytes, schema.Size("a size", 1)), Assumed: strings.Join(tempSizes, ", "),
+			Flag: schema.Flag{Name: "tmp-size", Arg: "SIZE"},
+			Help: "room in each of /tmp, HOME and /dev/shm", Details: "Likewise", Example: `"4g"`,
+		})
+}
+
+func (c *Config) secretKeys(in Input) []schema.Key {
+	return []schema.Key{{
+		Name: keySecret, Parse: c.secret(in.Environ), Merge: schema.ByName, NoFile: true,
+		Flag: schema.Flag{Name: "secret", Arg: "NAME=HOST[,HOST]", Heading: HeadingEnvironment, Values: secretsByFlag},
+		Help: "a variable that only those hosts see", Details: "In a file, `secret \"NAME\" { hosts = [...] }`. A host cannot be `*` or a preset",
+		Example: `secret "GITHUB_TOKEN" { hosts = ["github.com", "api.github.com"] }`,
+	}}
+}

@@ -1,0 +1,32 @@
+package docker
+
+import (
+	"context"
+	"io"
+
+	"github.com/parallel-cc/parallel-cc/adapters/docker"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+)
+
+func imageBuild(c *docker.Config) providers.Command {
+	return providers.Command{
+		Group: "image", Name: "build", Usage: "Build the official Docker image",
+		Example: "parallel-cc image build --docker-image agents:latest",
+		Flags: []schema.Flag{
+			{Name: imageFlag, Arg: "IMAGE", Help: "the tag (default: " + defaultImage + ")"},
+			{Name: "base", Arg: "IMAGE", Help: "a Debian image with Node to build on"},
+			{Name: "go-base", Arg: "IMAGE", Help: "an image with Go, for the guest"},
+			{Name: "claude-version", Arg: "VERSION", Help: "the Claude Code to install (default: latest)"},
+			{Name: "network", Arg: "NAME", Help: "the Docker network of the build steps"},
+			{Name: "no-cache", Help: "repeat every step, which updates Claude Code"},
+		},
+		Run: func(ctx context.Context, env providers.Environment, flags schema.Flags, progress io.Writer) (string, error) {
+			err := newProvider(*c, env).BuildImage(ctx, docker.BuildOptions{
+				Base: flags.Last("base"), GoBase: flags.Last("go-base"), ClaudeVersion: flags.Last("claude-version"),
+				Network: flags.Last("network"), NoCache: flags.Has("no-cache"),
+			}, progress)
+			return "The image is built. Try `parallel-cc run --provider docker -- claude --version`.", err
+		},
+	}
+}

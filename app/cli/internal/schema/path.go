@@ -1,0 +1,21 @@
+package schema
+
+import (
+	"os"
+	"path/filepath"
+)
+
+// Base says where a written path starts: a relative one at Dir, and "~" at Home.
+type Base struct{ Dir, Home string }
+
+// Abs resolves path. It expands "~" too, which no shell does in a file or after "--flag=".
+func (b Base) Abs(path string) string {
+	inHome := path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])
+	if inHome && b.Home != "" {
+		return filepath.Join(b.Home, path[1:])
+	}
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(b.Dir, path)
+}
