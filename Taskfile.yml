@@ -56,7 +56,7 @@ tasks:
     desc: Write again the pages that tests hold equal to the code
     env:
       PARALLEL_CC_UPDATE_DOCS: 1
-    cmds: [go -C app/cli test ./cmd/... ./internal/command -count 1 -run Docs]
+    cmds: [go -C app/cli test ./cmd/... -count 1 -run Docs]
 
   release:
     desc: "Build archives and checksums into dist/: task release -- v1.2.3"

@@ -5,12 +5,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/matryer/is"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/doctest"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )

@@ -11,9 +11,8 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents/claude"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/command"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/docker"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/e2b"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/native"

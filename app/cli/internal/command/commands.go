@@ -2,8 +2,11 @@ package command
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 )
 
 // root returns the whole tree of commands. UsageText holds a command's examples.
@@ -15,10 +18,13 @@ every command takes --help.`,
 		UsageText: `parallel-cc run --branch auto --prompt "Fix the failing test"
 parallel-cc run -- npm test
 parallel-cc doctor`,
-		Flags: []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}},
+		Flags: []cli.Flag{&cli.BoolFlag{Name: "version", Hidden: true}}, Action: inv.withoutCommand,
 		Subcommands: slices.Concat(inv.sandboxCommands(), inv.runCommands(), inv.machineCommands(), inv.providerCommands(), []*cli.Command{{
 			Name: "completion", ArgsUsage: "bash|zsh|fish|powershell", Usage: "Print a shell completion script",
-			UsageText: "source <(parallel-cc completion bash)", Action: inv.completion,
+			UsageText: "source <(parallel-cc completion bash)",
+			Action: func(c *cli.Context) error {
+				return cmdline.WriteCompletion(inv.console.Out, strings.Join(c.Args().Slice(), " "), inv.root())
+			},
 		}}),
 	}
 }
@@ -75,8 +81,8 @@ func (inv *invocation) runCommands() []*cli.Command {
 of its end, with a line between them that says how much was left out.`,
 			UsageText: "parallel-cc logs last --follow --lines 20",
 			Flags: inv.idFlags(
-				toggle("follow", "go on until the run ends", &inv.follow),
-				text("lines", "N", "start with the last N lines", &inv.lines)),
+				cmdline.Toggle("follow", "go on until the run ends", &inv.follow),
+				cmdline.Text("lines", "N", "start with the last N lines", &inv.lines)),
 			Action: inv.logs,
 		},
 		{
@@ -91,7 +97,7 @@ of its end, with a line between them that says how much was left out.`,
 		{
 			Name: "download", ArgsUsage: "ID", Usage: "Copy the files that a run changed into a folder",
 			UsageText: "parallel-cc download last --output results",
-			Flags:     inv.idFlags(text("output", "DIR", "the folder to copy into", &inv.output)), Action: inv.download,
+			Flags:     inv.idFlags(cmdline.Text("output", "DIR", "the folder to copy into", &inv.output)), Action: inv.download,
 		},
 		{
 			Name: "kill", Aliases: []string{"destroy"}, ArgsUsage: "ID", Usage: "Stop a run and collect its work",
@@ -104,10 +110,10 @@ one that does not answer. Alias: destroy.`,
 			Description: "Live runs, branches and work that has not been delivered are never removed.",
 			UsageText:   "parallel-cc prune --older-than 24h",
 			Flags: inv.commonFlags(
-				text("older-than", "TIME", "such as 12h or 30d (default: 7d)", &inv.olderThan),
-				toggle("all", "remove runs of any age", &inv.all),
-				toggle("caches", "also remove caches and kept transcripts", &inv.caches),
-				toggle("dry-run", "say what would be removed", &inv.dryRun)),
+				cmdline.Text("older-than", "TIME", "such as 12h or 30d (default: 7d)", &inv.olderThan),
+				cmdline.Toggle("all", "remove runs of any age", &inv.all),
+				cmdline.Toggle("caches", "also remove caches and kept transcripts", &inv.caches),
+				cmdline.Toggle("dry-run", "say what would be removed", &inv.dryRun)),
 			Action: inv.prune,
 		},
 	}
@@ -119,7 +125,7 @@ func (inv *invocation) machineCommands() []*cli.Command {
 		{
 			Name: "providers", Usage: "Show each provider's state and capabilities",
 			UsageText: "parallel-cc providers --available --json",
-			Flags:     inv.commonFlags(toggle("available", "only those that work here", &inv.available)), Action: inv.providers,
+			Flags:     inv.commonFlags(cmdline.Toggle("available", "only those that work here", &inv.available)), Action: inv.providers,
 		},
 		{
 			Name: "doctor", Usage: "Check this machine, running a command in each local provider",
@@ -132,7 +138,7 @@ func (inv *invocation) machineCommands() []*cli.Command {
 			Subcommands: []*cli.Command{
 				{
 					Name: "init", Usage: "Write a commented config file", UsageText: "parallel-cc config init --project",
-					Flags:  inv.commonFlags(inv.repoFlag(), toggle("project", "write the project's file, not your own", &inv.project)),
+					Flags:  inv.commonFlags(inv.repoFlag(), cmdline.Toggle("project", "write the project's file, not your own", &inv.project)),
 					Action: inv.configInit,
 				},
 				{
@@ -150,7 +156,7 @@ func (inv *invocation) machineCommands() []*cli.Command {
 				},
 				{
 					Name: "trust", Usage: "Show what the project's file grants, and accept it", UsageText: "parallel-cc config trust",
-					Flags:  inv.commonFlags(inv.repoFlag(), toggle("yes", "do not ask, even on a terminal", &inv.yes)),
+					Flags:  inv.commonFlags(inv.repoFlag(), cmdline.Toggle("yes", "do not ask, even on a terminal", &inv.yes)),
 					Action: inv.configTrust,
 				},
 			},

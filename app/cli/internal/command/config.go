@@ -8,6 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/app/internal/columns"
@@ -16,7 +17,7 @@ import (
 )
 
 func (inv *invocation) configInit(c *cli.Context) error {
-	if err := operands(c, 0); err != nil {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return err
 	}
 	path, next := filepath.Join(inv.host.StateDir, config.UserFile), ""
@@ -36,7 +37,7 @@ func (inv *invocation) configInit(c *cli.Context) error {
 }
 
 func (inv *invocation) configShow(c *cli.Context) error {
-	s, err := inv.settingHere(c)
+	s, err := inv.loadConfigHere(c)
 	if err != nil {
 		return err
 	}
@@ -65,13 +66,13 @@ func (inv *invocation) showSettings(settings []config.Setting) {
 
 func (inv *invocation) configValidate(c *cli.Context) error {
 	if c.NArg() == 0 {
-		s, err := inv.settingHere(c)
+		s, err := inv.loadConfigHere(c)
 		if err != nil {
 			return err
 		}
 		return inv.report(outcome{Success: true}, fmt.Sprintf("The config is valid (%s).\n", configInUse(s.Config)))
 	}
-	if err := operands(c, 1); err != nil {
+	if err := cmdline.Operands(c, 1); err != nil {
 		return err
 	}
 	root, err := inv.projectRoot()
@@ -97,7 +98,7 @@ func configInUse(cfg *config.Config) string {
 }
 
 func (inv *invocation) configImport(c *cli.Context) error {
-	if err := operands(c, 1); err != nil {
+	if err := cmdline.Operands(c, 1); err != nil {
 		return err
 	}
 	hcl, notices, err := config.Import(c.Args().First(), inv.configInput(inv.host.StateDir))
@@ -115,7 +116,7 @@ func (inv *invocation) configImport(c *cli.Context) error {
 }
 
 func (inv *invocation) configTrust(c *cli.Context) error {
-	if err := operands(c, 0); err != nil {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return err
 	}
 	location, err := inv.locate()

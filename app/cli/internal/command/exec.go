@@ -7,6 +7,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -81,7 +82,7 @@ func (inv *invocation) exec(c *cli.Context) error {
 }
 
 func (inv *invocation) copy(c *cli.Context) error {
-	if err := operands(c, 2); err != nil {
+	if err := cmdline.Operands(c, 2); err != nil {
 		return err
 	}
 	fromID, from := splitRemotePath(c.Args().Get(0))

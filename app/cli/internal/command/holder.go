@@ -30,7 +30,7 @@ type holderSettings struct {
 }
 
 // startHolder hands the request to a process that outlives this one.
-func (inv *invocation) startHolder(ctx context.Context, s *setting, workspace runner.Workspace, req request, keep bool) error {
+func (inv *invocation) startHolder(ctx context.Context, s *workspaceConfig, workspace runner.Workspace, req request, keep bool) error {
 	snapshot, err := s.Config.Snapshot()
 	if err != nil {
 		return err
@@ -103,7 +103,7 @@ func (inv *invocation) hold(ctx context.Context) error {
 		if err != nil {
 			return opts, err
 		}
-		opts = inv.settingOf(cfg, settings.Workspace.Root, log).options(settings.Workspace)
+		opts = inv.makeProviders(cfg, settings.Workspace.Root, log).options(settings.Workspace)
 		opts.WithChanges = settings.WithChanges
 		manager = runs.Manager{Environ: inv.host.Environ, StateDir: inv.host.StateDir, Providers: func(string) ([]sandbox.Provider, error) { return opts.Providers, nil }}
 		return opts, nil

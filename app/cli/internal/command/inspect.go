@@ -1,15 +1,13 @@
 package command
 
 import (
-	"fmt"
 	"strings"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
-	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/app/runner/runs"
 	"github.com/parallel-cc/parallel-cc/core/run"
 )
@@ -18,7 +16,7 @@ import (
 func (inv *invocation) named(c *cli.Context) (runs.Run, error) {
 	id := inv.sessionID
 	if id == "" || c.NArg() > 0 {
-		if err := operands(c, 1); err != nil {
+		if err := cmdline.Operands(c, 1); err != nil {
 			return runs.Run{}, err
 		}
 		id = c.Args().First()
@@ -39,7 +37,7 @@ func (inv *invocation) find(name string) (runs.Run, error) {
 }
 
 func (inv *invocation) list(c *cli.Context) error {
-	if err := operands(c, 0); err != nil {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return err
 	}
 	records, damaged, err := inv.manager().List()
@@ -49,42 +47,20 @@ func (inv *invocation) list(c *cli.Context) error {
 	for _, err := range damaged {
 		inv.console.Error(err)
 	}
-	rows := [][]string{{"ID", "STATUS", "PROVIDER", "STARTED", "TIME", "COST", "TASK"}}
 	for i, record := range records {
 		if record.Status.Live() {
 			record.ElapsedMS = time.Since(record.StartedAt).Milliseconds()
 		}
 		records[i] = ui.Document(record)
-		rows = append(rows, []string{
-			string(record.ID), string(record.Status), record.Provider, ago(record.StartedAt),
-			ui.Duration(record.ElapsedMS), ui.Cost(record.CostUSD), record.Title,
-		})
 	}
-	switch {
-	case inv.json:
+	if inv.json {
 		return ui.JSON(inv.console, struct {
 			Total    int          `json:"total"`
 			Sessions []run.Record `json:"sessions"`
 		}{len(records), records})
-	case len(records) == 0:
-		fmt.Fprintln(inv.console.Out, "No runs yet.")
-	default:
-		fmt.Fprint(inv.console.Out, ui.Lines(ui.Table(rows, inv.console.Width(160))))
 	}
+	inv.console.PrintRuns(records)
 	return nil
-}
-
-func ago(t time.Time) string {
-	switch d := time.Since(t); {
-	case d < time.Minute:
-		return "just now"
-	case d < time.Hour:
-		return fmt.Sprintf("%dm ago", int(d.Minutes()))
-	case d < 48*time.Hour:
-		return fmt.Sprintf("%dh ago", int(d.Hours()))
-	default:
-		return fmt.Sprintf("%dd ago", int(d.Hours()/24))
-	}
 }
 
 func (inv *invocation) status(c *cli.Context) error {
@@ -103,52 +79,12 @@ func (inv *invocation) status(c *cli.Context) error {
 		}{ui.Document(record), health})
 	}
 
-	var lines []string
-	fact := func(name, value string) {
-		if value != "" {
-			lines = append(lines, fmt.Sprintf("%-11s%s", name+":", plaintext.Clean(value)))
-		}
-	}
-	fact("Run", string(record.ID))
-	fact("Task", plaintext.Line(record.Title, inv.console.Width(211)-11))
-	fact("Status", string(record.Status))
-	if record.ExitCode != nil {
-		fact("Exit", fmt.Sprint(*record.ExitCode))
-	}
-	fact("Health", string(health))
-	fact("Provider", record.Provider)
-	fact("Workspace", plaintext.Path(record.Workspace))
-	fact("Branch", record.Branch)
-	fact("Started", record.StartedAt.Local().Format(time.DateTime))
-	fact("Elapsed", ui.Duration(record.ElapsedMS))
-	if record.Metrics.CPUTimeMS > 0 || record.Status.Live() {
-		fact("CPU", ui.Duration(record.Metrics.CPUTimeMS))
-	}
-	if record.Status.Live() {
-		fact("Memory", units.BytesSize(float64(record.Metrics.MemoryBytes)))
-		if size := record.Metrics.TempBytes; size > 0 {
-			fact("Temporary", units.BytesSize(float64(size)))
-		}
-	}
-	fact("Cost", ui.Cost(record.CostUSD))
-	for _, skip := range record.Skipped {
-		fact("Skipped", skip.Provider+": "+skip.Reason)
-	}
-	for _, warning := range record.Warnings {
-		fact("Warning", warning)
-	}
-	fact("Error", record.Error)
-	fact("Hint", record.Hint)
-	if len(record.ChangedFiles) > 0 {
-		lines = append(lines, ui.Changes(record.ChangedFiles)...)
-	}
-	inv.console.Print(inv.console.Out, ui.Lines(lines))
-	fmt.Fprint(inv.console.Out, plaintext.Clean(ui.Lines(ui.Traffic(record))))
+	inv.console.PrintStatus(record, string(health))
 	return nil
 }
 
 func (inv *invocation) logs(c *cli.Context) error {
-	lines, err := count("lines", inv.lines, 0, runs.AllLines)
+	lines, err := cmdline.Count("lines", inv.lines, 0, runs.AllLines)
 	if err != nil {
 		return err
 	}

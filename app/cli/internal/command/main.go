@@ -1,5 +1,5 @@
-// Package command is the command line: it parses, calls the other packages,
-// and turns what they return into output and an exit status.
+// Package command carries out each command: it calls the library, and turns
+// what comes back into output and an exit status.
 package command
 
 import (
@@ -7,15 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -101,44 +100,24 @@ func Main(args []string, wiring Wiring) int {
 	return run.ExitFailure
 }
 
-func (inv *invocation) dispatch(ctx context.Context) (err error) {
+func (inv *invocation) dispatch(ctx context.Context) error {
 	if len(inv.args) > 0 && inv.args[0] == holdArg {
 		return inv.hold(ctx)
 	}
 	root := inv.root()
-	line, err := reorder(inv.args, root)
-	if inv.legacy, inv.json = line.legacy, line.json; err != nil {
+	line, err := cmdline.Reorder(inv.args, root)
+	if inv.legacy, inv.json = line.Legacy, line.JSON; err != nil {
 		return err
 	}
-	onUsageError := func(c *cli.Context, err error, _ bool) error {
-		inv.json = line.json // The parser may have stopped before it came to --json.
-		return flagError(c, err)
+	begun := false
+	err = line.Run(ctx, root, inv.console.Out, func(c *cli.Context) error {
+		begun = true
+		return inv.beforeCommand(c)
+	})
+	if !begun {
+		inv.json = line.JSON // The parser may have stopped before it came to --json.
 	}
-	inv.configure(root, onUsageError)
-	app := &cli.App{
-		Name: root.Name, Usage: root.Usage, UsageText: root.UsageText, Description: root.Description,
-		Commands: root.Subcommands, Flags: root.Flags, Action: inv.withoutCommand, OnUsageError: onUsageError,
-		HideHelp: true, CustomAppHelpTemplate: helpTemplate, Writer: inv.console.Out, ErrWriter: inv.console.Err,
-		// Otherwise urfave/cli exits by itself on some errors.
-		ExitErrHandler: func(*cli.Context, error) {},
-	}
-	return app.RunContext(ctx, line.args())
-}
-
-// configure gives a command, and those below it, what they all have in common.
-func (inv *invocation) configure(command *cli.Command, onUsageError cli.OnUsageErrorFunc) {
-	// HideHelp drops urfave/cli's subcommand "help", so that "run -- help" runs
-	// that program. It drops the flag too, so the flag is added here.
-	command.HideHelp, command.CustomHelpTemplate, command.OnUsageError = true, helpTemplate, onUsageError
-	command.Flags = append(slices.Clip(command.Flags), &cli.BoolFlag{Name: "help", Hidden: true})
-	if len(command.Subcommands) > 0 {
-		command.Action = missingCommand
-	} else {
-		command.Before = inv.beforeCommand
-	}
-	for _, sub := range command.Subcommands {
-		inv.configure(sub, onUsageError)
-	}
+	return err
 }
 
 func (inv *invocation) withoutCommand(c *cli.Context) error {
@@ -149,7 +128,7 @@ func (inv *invocation) withoutCommand(c *cli.Context) error {
 	case len(inv.args) == 0:
 		return cli.ShowAppHelp(c)
 	}
-	return missingCommand(c)
+	return cmdline.MissingCommand(c)
 }
 
 func (inv *invocation) beforeCommand(c *cli.Context) (err error) {

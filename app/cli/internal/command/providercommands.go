@@ -6,6 +6,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 )
 
@@ -20,12 +21,12 @@ func (inv *invocation) providerCommands() (groups []*cli.Command) {
 			}
 			var flags []cli.Flag
 			for _, f := range command.Flags {
-				flags = append(flags, inv.declared(f))
+				flags = append(flags, cmdline.Declared(f, inv.settings))
 			}
 			groups[at].Subcommands = append(groups[at].Subcommands, &cli.Command{
 				Name: command.Name, Usage: command.Usage, UsageText: command.Example, Flags: inv.commonFlags(flags...),
 				Action: func(c *cli.Context) error {
-					s, err := inv.settingHere(c)
+					s, err := inv.loadConfigHere(c)
 					if err != nil {
 						return err
 					}

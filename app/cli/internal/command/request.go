@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/textfile"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
@@ -30,7 +31,7 @@ func (inv *invocation) runRequest(argv []string) (request, error) {
 	if err != nil || !many {
 		return request{tasks: []runner.Task{{Argv: argv, Prompt: strings.Join(prompts, ""), Branch: inv.branch, Logged: inv.detach}}}, err
 	}
-	concurrent, err := count("max-concurrent", inv.maxConcurrent, 1, 3)
+	concurrent, err := cmdline.Count("max-concurrent", inv.maxConcurrent, 1, 3)
 	return request{tasks: batchTasks(prompts, inv.branch), batch: &runner.BatchOptions{MaxConcurrent: concurrent, FailFast: inv.failFast}}, err
 }
 

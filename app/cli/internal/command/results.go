@@ -9,6 +9,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/ui"
 	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/app/runner/runs"
@@ -21,10 +22,10 @@ func (inv *invocation) manager() runs.Manager {
 	return runs.Manager{
 		Environ: inv.host.Environ, StateDir: inv.host.StateDir, Warn: inv.console.Warn, Notify: inv.console.Notice,
 		Providers: func(workspace string) ([]sandbox.Provider, error) {
-			s, err := inv.settingFor(workspace)
+			s, err := inv.loadConfig(workspace)
 			if err != nil {
 				// The project's file may have changed since, and recovery needs only the user's own.
-				if s, err = inv.settingFor(inv.host.StateDir); err != nil {
+				if s, err = inv.loadConfig(inv.host.StateDir); err != nil {
 					return nil, err
 				}
 			}
@@ -106,7 +107,7 @@ func (inv *invocation) kill(c *cli.Context) error {
 }
 
 func (inv *invocation) prune(c *cli.Context) error {
-	if err := operands(c, 0); err != nil {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return err
 	}
 	age, err := inv.pruneAge()

@@ -6,6 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/batch"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
@@ -19,7 +20,7 @@ func (inv *invocation) run(c *cli.Context) error {
 }
 
 func (inv *invocation) create(c *cli.Context) error {
-	if err := operands(c, 0); err != nil {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return err
 	}
 	return inv.start(c.Context, request{tasks: []runner.Task{{Branch: inv.branch, Logged: true, WithAgent: inv.agentFlagGiven()}}})
@@ -31,7 +32,7 @@ func (inv *invocation) start(ctx context.Context, req request) error {
 	if err != nil {
 		return err
 	}
-	s, err := inv.settingFor(workspace.Root)
+	s, err := inv.loadConfig(workspace.Root)
 	if err != nil {
 		return err
 	}
@@ -61,7 +62,7 @@ func (inv *invocation) start(ctx context.Context, req request) error {
 }
 
 // options returns what the configuration says about runs in a workspace.
-func (s *setting) options(workspace runner.Workspace) runner.Options {
+func (s *workspaceConfig) options(workspace runner.Workspace) runner.Options {
 	c := s.Config
 	return runner.Options{
 		Host: s.Host, Workspace: workspace, Providers: s.providers, Preference: c.Preference,

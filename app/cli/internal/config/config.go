@@ -9,11 +9,9 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
-	"github.com/parallel-cc/parallel-cc/core/agent"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
+	"github.com/parallel-cc/parallel-cc/core/agent"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
 	"github.com/parallel-cc/parallel-cc/core/policy"

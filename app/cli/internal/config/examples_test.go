@@ -10,7 +10,6 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
 	"github.com/parallel-cc/parallel-cc/core/agent"
-
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 

@@ -5,10 +5,9 @@ import (
 	"maps"
 	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/runner"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

@@ -10,7 +10,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/agent"
-
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 

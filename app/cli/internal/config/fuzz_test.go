@@ -6,7 +6,6 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/matryer/is"
+
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents/claude"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
@@ -15,9 +17,6 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/e2b"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/native"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
-	"github.com/matryer/is"
-
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 )

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
-
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

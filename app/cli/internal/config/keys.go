@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 )

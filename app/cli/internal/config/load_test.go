@@ -10,9 +10,8 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-	"github.com/parallel-cc/parallel-cc/core/agent"
-
 	"github.com/parallel-cc/parallel-cc/app/runner"
+	"github.com/parallel-cc/parallel-cc/core/agent"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 

@@ -3,10 +3,9 @@ package config
 import (
 	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/runner"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/configfile"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config/trust"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

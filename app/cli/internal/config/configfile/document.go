@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/textfile"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )

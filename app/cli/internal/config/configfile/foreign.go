@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

@@ -5,11 +5,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
-
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 

@@ -7,18 +7,18 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
-
 	"github.com/urfave/cli/v2"
 
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/cmdline"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/config"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/logging"
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
-// setting is a workspace's configuration, and the providers that it makes.
-type setting struct {
+// workspaceConfig is a workspace's configuration, and the providers that it makes.
+type workspaceConfig struct {
 	Host   runner.Host
 	Config *config.Config
 	Log    *slog.Logger
@@ -49,7 +49,7 @@ func (inv *invocation) configInput(root string) config.Input {
 	}
 }
 
-func (inv *invocation) settingFor(root string) (*setting, error) {
+func (inv *invocation) loadConfig(root string) (*workspaceConfig, error) {
 	cfg, err := config.Load(inv.configInput(root))
 	if err != nil {
 		return nil, err
@@ -57,44 +57,32 @@ func (inv *invocation) settingFor(root string) (*setting, error) {
 	for _, notice := range cfg.Notices {
 		inv.console.Notice(notice)
 	}
-	return inv.settingOf(cfg, root, inv.console.Writer(inv.console.Err)), nil
+	return inv.makeProviders(cfg, root, inv.console.Writer(inv.console.Err)), nil
 }
 
-func (inv *invocation) settingOf(cfg *config.Config, root string, log io.Writer) *setting {
-	s := &setting{Host: inv.host, Config: cfg, Log: logging.New(log, cfg.LogLevel), untrusted: runner.Workspace{Root: root}.WritableDirs(cfg.Policy.Filesystem)}
+func (inv *invocation) makeProviders(cfg *config.Config, root string, log io.Writer) *workspaceConfig {
+	s := &workspaceConfig{Host: inv.host, Config: cfg, Log: logging.New(log, cfg.LogLevel), untrusted: runner.Workspace{Root: root}.WritableDirs(cfg.Policy.Filesystem)}
 	for _, p := range cfg.Providers {
 		s.providers = append(s.providers, p.New(s.environment(p)))
 	}
 	return s
 }
 
-func (s *setting) environment(p providers.Descriptor) providers.Environment {
+func (s *workspaceConfig) environment(p providers.Descriptor) providers.Environment {
 	return providers.Environment{
 		Environ: s.Host.Environ, Home: s.Host.Home, StateDir: filepath.Join(s.Host.StateDir, p.Name), Executable: s.Host.Executable,
 		Untrusted: s.untrusted, Log: s.Log,
 	}
 }
 
-// settingHere is for a command that takes no arguments.
-func (inv *invocation) settingHere(c *cli.Context) (*setting, error) {
-	if err := operands(c, 0); err != nil {
+// loadConfigHere is for a command that takes no arguments.
+func (inv *invocation) loadConfigHere(c *cli.Context) (*workspaceConfig, error) {
+	if err := cmdline.Operands(c, 0); err != nil {
 		return nil, err
 	}
 	root, err := inv.projectRoot()
 	if err != nil {
 		return nil, err
 	}
-	return inv.settingFor(root)
-}
-
-// operands refuses any number of arguments but want.
-func operands(c *cli.Context, want int) error {
-	if c.NArg() == want {
-		return nil
-	}
-	what := c.Command.Name + " takes no arguments"
-	if want > 0 {
-		what = c.Command.Name + " takes " + c.Command.ArgsUsage
-	}
-	return usageError(c.Command.HelpName, what)
+	return inv.loadConfig(root)
 }

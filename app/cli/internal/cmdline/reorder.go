@@ -1,4 +1,4 @@
-package command
+package cmdline
 
 import (
 	"fmt"
@@ -11,35 +11,35 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-// line is a command line in the order that urfave/cli needs. That library takes
+// Line is a command line in the order that urfave/cli needs. That library takes
 // flags only between a command and its first operand, and silently makes
 // operands of the rest.
-type line struct {
+type Line struct {
 	// path is the program's name, the command and any subcommand.
 	path            []string
 	flags, operands []string
-	// legacy is set if the command had one of the earlier tool's names.
-	legacy bool
-	// json is set if a mistake in the line must be reported as JSON.
-	json bool
+	// Legacy is set if the command had one of the earlier tool's names.
+	Legacy bool
+	// JSON is set if a mistake in the line must be reported as JSON.
+	JSON bool
 }
 
-func (l line) args() []string { return slices.Concat(l.path, l.flags, []string{"--"}, l.operands) }
+func (l Line) args() []string { return slices.Concat(l.path, l.flags, []string{"--"}, l.operands) }
 
-// reorder moves the flags behind the command. It leaves unknown commands and
+// Reorder moves the flags behind the command. It leaves unknown commands and
 // flags for urfave/cli to refuse.
-func reorder(args []string, root *cli.Command) (l line, err error) {
+func Reorder(args []string, root *cli.Command) (l Line, err error) {
 	own := args
 	if end := slices.Index(args, "--"); end >= 0 {
 		own = args[:end]
 	}
-	l = line{path: []string{programName}, json: slices.Contains(own, "--json")}
+	l = Line{path: []string{root.Name}, JSON: slices.Contains(own, "--json")}
 
 	args, early := cutEarlyFlags(args)
 	if len(args) > 0 && args[0] == "help" {
 		args, l.flags = args[1:], []string{"--help"}
 	}
-	args, l.legacy = cutLegacyName(args)
+	args, l.Legacy = cutLegacyName(args)
 	command := root
 	for len(command.Subcommands) > 0 && len(args) > 0 && !strings.HasPrefix(args[0], "-") {
 		if l.path, command = append(l.path, args[0]), command.Command(args[0]); command == nil {
@@ -92,7 +92,7 @@ func cutLegacyName(args []string) (rest []string, legacy bool) {
 }
 
 // separate tells flags from operands. Once a command to run has begun, the rest belongs to it.
-func (l *line) separate(command *cli.Command, args []string) error {
+func (l *Line) separate(command *cli.Command, args []string) error {
 	for len(args) > 0 {
 		arg := args[0]
 		if arg == "--" {
@@ -119,7 +119,7 @@ func (l *line) separate(command *cli.Command, args []string) error {
 // takeFlag returns how many arguments the flag at the start of args takes up. It
 // refuses what an unset shell variable leaves behind: an empty value, which would
 // mean "no branch" or "no config", and a flag such as --offline in a value's place.
-func (l *line) takeFlag(command *cli.Command, args []string) (int, error) {
+func (l *Line) takeFlag(command *cli.Command, args []string) (int, error) {
 	typed, value, hasValue := strings.Cut(args[0], "=")
 	name := strings.TrimPrefix(typed[1:], "-")
 	f := findFlag(command.Flags, name)

@@ -1,4 +1,4 @@
-package command
+package cmdline
 
 import (
 	"fmt"
@@ -36,7 +36,7 @@ func usageError(command, what string) error {
 }
 
 // flagError rewords an error of urfave/cli's flag parser.
-func flagError(c *cli.Context, err error) error {
+func flagError(c *cli.Context, err error, _ bool) error {
 	name, isUnknown := strings.CutPrefix(err.Error(), "flag provided but not defined: -")
 	if !isUnknown {
 		return usageError(c.Command.HelpName, err.Error())
@@ -51,8 +51,8 @@ func flagError(c *cli.Context, err error) error {
 	return unknown(c, "flag", "-"+name, known)
 }
 
-// missingCommand is the action of a command that only has subcommands.
-func missingCommand(c *cli.Context) error {
+// MissingCommand is the action of a command that only has subcommands.
+func MissingCommand(c *cli.Context) error {
 	if c.NArg() == 0 {
 		return usageError(c.Command.HelpName, c.Command.HelpName+" needs a command")
 	}
@@ -76,4 +76,16 @@ func unknown(c *cli.Context, kind, typed string, known []string) error {
 		hint = fmt.Sprintf("Did you mean %s? %s", best, hint)
 	}
 	return advice.New(fmt.Sprintf("unknown %s %.60q", kind, typed), hint)
+}
+
+// Operands refuses any number of arguments but want.
+func Operands(c *cli.Context, want int) error {
+	if c.NArg() == want {
+		return nil
+	}
+	what := c.Command.Name + " takes no arguments"
+	if want > 0 {
+		what = c.Command.Name + " takes " + c.Command.ArgsUsage
+	}
+	return usageError(c.Command.HelpName, what)
 }

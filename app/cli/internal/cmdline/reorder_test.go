@@ -1,20 +1,31 @@
-package command
+package cmdline
 
 import (
 	"strings"
 	"testing"
 
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents/claude"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
-	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers/e2b"
-
 	"github.com/matryer/is"
 	"github.com/urfave/cli/v2"
+
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 )
 
 func testRoot() *cli.Command {
-	return newInvocation(nil, Wiring{Providers: []providers.Describe{e2b.Describe}, Agents: []agents.Describe{claude.Describe}}, nil).root()
+	common := func(own ...cli.Flag) []cli.Flag {
+		return append(own, Text("config", "FILE", "", nil), Toggle("json", "", nil), Toggle("quiet", "", nil))
+	}
+	env := Repeated("env", "NAME", "", nil)
+	return &cli.Command{Name: "parallel-cc", Subcommands: []*cli.Command{
+		{Name: "run", Flags: common(env, Text("prompt", "TEXT", "", nil), Text("branch", "NAME", "", nil), Toggle("offline", "", nil),
+			Repeated("deny-read", "PATH", "", nil), Repeated("deny-host", "HOST", "", nil),
+			Declared(schema.Flag{Name: "e2b-template", Alias: "template", Arg: "NAME"}, nil))},
+		{Name: "exec", Flags: common(env)},
+		{Name: "list", Flags: common()},
+		{Name: "status", Flags: common()},
+		{Name: "download", Flags: common(Text("output", "DIR", "", nil))},
+		{Name: "kill", Aliases: []string{"destroy"}, Flags: common(Text("session-id", "ID", "", nil))},
+		{Name: "config", Subcommands: []*cli.Command{{Name: "validate", Flags: common(Text("repo", "DIR", "", nil))}}},
+	}}
 }
 
 func TestFlagsStandAnywhereButInTheCommandToRun(t *testing.T) {
@@ -34,7 +45,7 @@ func TestFlagsStandAnywhereButInTheCommandToRun(t *testing.T) {
 		"config validate a.hcl --repo b":      "config validate --repo=b -- a.hcl",
 	} {
 		is := is.New(t)
-		line, err := reorder(strings.Fields(typed), testRoot())
+		line, err := Reorder(strings.Fields(typed), testRoot())
 		is.NoErr(err)
 		is.Equal(strings.Join(line.args()[1:], " "), want)
 	}
@@ -42,9 +53,9 @@ func TestFlagsStandAnywhereButInTheCommandToRun(t *testing.T) {
 
 func TestAFlagIsNeverTakenForAValue(t *testing.T) {
 	for _, typed := range []string{"run --deny-read --offline -- true", "run --branch --deny-host=example.test -- true", "--config --json list", "download last --output --quiet"} {
-		_, err := reorder(strings.Fields(typed), testRoot())
+		_, err := Reorder(strings.Fields(typed), testRoot())
 		is.New(t).True(err != nil && strings.Contains(err.Error(), "is a flag"))
 	}
-	_, err := reorder([]string{"run", "--prompt", "--offline should close the network"}, testRoot())
+	_, err := Reorder([]string{"run", "--prompt", "--offline should close the network"}, testRoot())
 	is.New(t).NoErr(err)
 }

@@ -1,7 +1,8 @@
-package command
+package cmdline
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -43,9 +44,10 @@ const powershellScript = `Register-ArgumentCompleter -Native -CommandName parall
 }
 `
 
-func (inv *invocation) completion(c *cli.Context) error {
+// WriteCompletion writes the completion script of a shell, for the commands under root.
+func WriteCompletion(out io.Writer, shell string, root *cli.Command) error {
 	var script, row string
-	switch strings.ToLower(strings.Join(c.Args().Slice(), " ")) {
+	switch strings.ToLower(shell) {
 	case "bash":
 		script, row = bashScript, "    \"%s \"*) words=%q ;;\n"
 	case "zsh":
@@ -58,8 +60,8 @@ func (inv *invocation) completion(c *cli.Context) error {
 		return advice.New("completion needs the name of one shell", "The shells are bash, zsh, fish and powershell.")
 	}
 	var rows strings.Builder
-	completionRows(&rows, row, "", inv.root())
-	fmt.Fprintf(inv.console.Out, script, rows.String())
+	completionRows(&rows, row, "", root)
+	fmt.Fprintf(out, script, rows.String())
 	return nil
 }
 
