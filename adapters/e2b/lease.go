@@ -120,9 +120,9 @@ func (b *box) resume(ctx context.Context) error {
 // is not renewed, as while a laptop sleeps. Only a VM that is gone is an error.
 func (b *box) resumeIfPaused(ctx context.Context) error {
 	// The VM may be in reach while the API is not.
-	brief, cancel := context.WithTimeout(ctx, b.provider.api.IdleTimeout)
+	bounded, cancel := context.WithTimeout(ctx, b.provider.api.IdleTimeout)
 	defer cancel()
-	vm, err := b.provider.api.Get(brief, b.id)
+	vm, err := b.provider.api.Get(bounded, b.id)
 	if err == nil && vm.State == sandbox.Paused && b.current() != nil {
 		err = b.resume(ctx)
 	}

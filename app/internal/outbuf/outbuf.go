@@ -118,14 +118,14 @@ func StopWaiting(writers ...io.Writer) {
 }
 
 // Flush waits until all is written or, after StopWaiting, until the reader has
-// taken nothing for as long as patience. It returns the number of bytes lost.
-func (w *Writer) Flush(patience time.Duration) int {
+// taken nothing for as long as limit. It returns the number of bytes lost.
+func (w *Writer) Flush(limit time.Duration) int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.unwritten > 0 {
 		var timeout <-chan time.Time
 		if w.impatient {
-			timeout = time.After(patience)
+			timeout = time.After(limit)
 		}
 		if !w.wait(timeout) {
 			break

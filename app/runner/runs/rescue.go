@@ -21,7 +21,7 @@ func (w *Work) rescue(ctx context.Context, dir string) error {
 		return err
 	}
 	// Any other run stays as it is: once the cause is mended, its commits can still arrive.
-	if w.checkout == nil || w.folder.IsHeld() || w.checkout.Stranded(ctx) == nil {
+	if w.checkout == nil || w.folder.IsHeld() || w.checkout.CheckDeliverable(ctx) == nil {
 		return nil
 	}
 	err := update(ctx, w.folder, func(_ *store.Held, record *run.Record) error {

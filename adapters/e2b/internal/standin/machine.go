@@ -42,7 +42,7 @@ func startMachine(options Options, access Access, o order) (_ *machine, err erro
 			m.destroy()
 		}
 	}()
-	if err := m.furnish(options); err != nil {
+	if err := m.createFiles(options); err != nil {
 		return nil, err
 	}
 	if len(options.Routes) > 0 {
@@ -92,7 +92,7 @@ func (m *machine) launch(argv []string, stderr *bytes.Buffer) error {
 	return nil
 }
 
-func (m *machine) furnish(options Options) error {
+func (m *machine) createFiles(options Options) error {
 	hosts := "127.0.0.1 localhost " + strings.Join(slices.Sorted(maps.Keys(options.Routes)), " ") + "\n"
 	var err error
 	for _, folder := range []string{"home", "tmp", "run"} {

@@ -68,15 +68,15 @@ func signal(pid int, sig syscall.Signal) {
 // freeze stops parents before children and thaw goes the other way, so that no
 // shell sees a job stop.
 func (m *machine) freeze() {
-	for settled := false; !settled; time.Sleep(2 * time.Millisecond) {
-		settled = true
+	for allStopped := false; !allStopped; time.Sleep(2 * time.Millisecond) {
+		allStopped = true
 		for _, t := range m.processes() {
 			// A parent that waits in vfork cannot stop before its child goes on.
 			if t.name == "bwrap" || t.state == "T" || t.state == "D" && slices.Contains(m.frozen, t.pid) {
 				continue
 			}
 			signal(t.pid, sigStop)
-			m.frozen, settled = append(m.frozen, t.pid), false
+			m.frozen, allStopped = append(m.frozen, t.pid), false
 		}
 	}
 }

@@ -35,7 +35,7 @@ func (b buffers) stopWaiting() {
 	}
 }
 
-// flush reports whether the client has got all the output. Its patience is less than that of Server.Close.
+// flush reports whether the client has got all the output. It gives up sooner than Server.Close.
 func (b buffers) flush() (whole bool) {
 	whole = true
 	for _, w := range b {

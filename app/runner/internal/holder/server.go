@@ -87,7 +87,7 @@ func (s *Server) handle(c *channel) {
 		return
 	}
 	if req.Op == opStream {
-		_ = c.out.Encode(reply{Stream: s.park(c)})
+		_ = c.out.Encode(reply{Stream: s.registerStream(c)})
 		return
 	}
 	defer c.Close()
@@ -231,7 +231,7 @@ func (s *Server) transfer(ctx context.Context, req request, cmd sandbox.Command)
 	}
 }
 
-func (s *Server) park(c *channel) streamID {
+func (s *Server) registerStream(c *channel) streamID {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last++

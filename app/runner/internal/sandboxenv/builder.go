@@ -53,7 +53,7 @@ type Builder struct {
 
 // New resolves all that can fail the same way on every provider.
 func New(ctx context.Context, opts Options) (*Builder, error) {
-	b := &Builder{Policy: opts.Policy, opts: opts, env: harmless(opts.Environ)}
+	b := &Builder{Policy: opts.Policy, opts: opts, env: inheritedVariables(opts.Environ)}
 	// A provider that cannot close the network would let through what the callback refuses.
 	b.Policy.Network.Stated = b.Policy.Network.Stated || opts.AskHost != nil
 	if err := b.expandPresets(ctx); err != nil {
@@ -82,8 +82,8 @@ func New(ctx context.Context, opts Options) (*Builder, error) {
 	return b, nil
 }
 
-// harmless picks the locale and terminal variables, which alone are inherited.
-func harmless(environ []string) []string {
+// inheritedVariables picks the locale and terminal variables, which alone are inherited.
+func inheritedVariables(environ []string) []string {
 	names := []string{"LANG", "LANGUAGE", "TZ", "TERM", "COLORTERM", "TERM_PROGRAM", "NO_COLOR"}
 	return slices.DeleteFunc(slices.Clone(environ), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")

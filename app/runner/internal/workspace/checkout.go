@@ -81,7 +81,7 @@ func (c *Checkout) userGit() (git.Git, error) {
 	if !repo.IsGitDir(gitDir) {
 		gitDir = c.Repo.CommonDir
 	}
-	return host.At(gitDir, c.Repo.CommonDir).Inert(), err
+	return host.At(gitDir, c.Repo.CommonDir).WithoutHooks(), err
 }
 
 func (c *Checkout) openStore() (*gitstore.Store, error) {

@@ -18,9 +18,9 @@ import (
 // This file finds the cause of a failure by looking at the machine. git's
 // status does not tell it, and its words hold paths and change with its version.
 
-// Stranded says why the work can never become a branch, or returns nil. It
+// CheckDeliverable says why the work can never become a branch, or returns nil. It
 // builds on the user's repository, which may have gone or lost the start commit.
-func (c *Checkout) Stranded(ctx context.Context) error {
+func (c *Checkout) CheckDeliverable(ctx context.Context) error {
 	if c.inPlace() {
 		return nil
 	}
@@ -41,7 +41,7 @@ func (c *Checkout) explain(ctx context.Context, err error, what, hint string) er
 	if ctx.Err() != nil {
 		return advice.Wrap(err, what, hint)
 	}
-	if cause := c.Stranded(ctx); cause != nil {
+	if cause := c.CheckDeliverable(ctx); cause != nil {
 		return advice.New(what+": "+cause.Error(), "Put it back if you can. "+hint)
 	}
 	if lock := c.staleLock(); lock != "" {

@@ -236,7 +236,7 @@ func mentions(lines []string, parts ...string) bool {
 	})
 }
 
-func says(err error, parts ...string) bool {
+func errorMentions(err error, parts ...string) bool {
 	return err != nil && advice.Hint(err) != "" && mentions([]string{err.Error() + " " + advice.Hint(err)}, parts...)
 }
 

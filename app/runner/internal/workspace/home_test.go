@@ -145,7 +145,7 @@ func TestWorkArrivesAfterACrash(t *testing.T) {
 		j := p.start(m, workspace.Options{})
 		j.sh("echo half >partial; touch .git/index.lock")
 		_, err := j.reopen().Apply(t.Context())
-		is.True(says(err, "kill r1"))
+		is.True(errorMentions(err, "kill r1"))
 
 		before := files(p.root)
 		snapshot, err := j.Snapshot(t.Context(), j.remote())
@@ -259,7 +259,7 @@ func TestWhatMustNotLeaveTheMachine(t *testing.T) {
 		out := j.finish()
 		is.Equal(p.sh("git diff --name-only main "+out.Branch), "a")
 		is.Equal(p.sh("cat private/key data/big"), "SECRET\nSECRET")
-		is.True(says(out.Undelivered, "private/key", "download r1"))
+		is.True(errorMentions(out.Undelivered, "private/key", "download r1"))
 	})
 }
 

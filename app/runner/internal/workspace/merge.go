@@ -78,14 +78,14 @@ func (c *Checkout) merge(ctx context.Context, v *gitstore.Store, tree string) (c
 	if err := cmp.Or(err, c.deliveries().undoVersion1(ctx, c.dir)); err != nil || len(theirs) == 0 {
 		return nil, nil, err
 	}
-	err = c.deliveries().into(ctx, c.Repo.Root, func(journal deliver.Journal) error {
+	err = c.deliveries().withJournal(ctx, c.Repo.Root, func(journal deliver.Journal) error {
 		root, err := os.OpenRoot(c.Repo.Root)
 		if err != nil {
 			return err
 		}
 		defer root.Close()
 		// The look comes before the read, so that an edit in between is noticed.
-		seen := look(root, theirs)
+		seen := stampsOf(root, theirs)
 		ours, err := v.Overlay(ctx, base, c.Repo.Root, slices.Sorted(maps.Keys(seen)))
 		if err != nil {
 			return err
@@ -114,11 +114,11 @@ func (c *Checkout) merge(ctx context.Context, v *gitstore.Store, tree string) (c
 	return changed, conflicts, err
 }
 
-// look returns the state of each changed path in root.
-func look(root *os.Root, changes []gitstore.Entry) map[string]safefs.Stamp {
+// stampsOf returns the state of each changed path in root.
+func stampsOf(root *os.Root, changes []gitstore.Entry) map[string]safefs.Stamp {
 	seen, removed := map[string]safefs.Stamp{}, map[string]safefs.Stamp{}
 	for _, e := range changes {
-		if seen[e.Path] = deliver.Look(root, e.Path); e.Removed() {
+		if seen[e.Path] = deliver.StampOf(root, e.Path); e.Removed() {
 			removed[strings.ToLower(e.Path)] = seen[e.Path]
 		}
 	}

@@ -65,7 +65,7 @@ func TestAConflictChangesNothing(t *testing.T) {
 				p.sh(c.mine)
 				const listing = "find . -path ./.git/objects -prune -o -path ./.git/logs -prune -o -path ./.git/refs -prune -o -print | sort"
 				before, names := files(p.root), p.sh(listing)
-				is.True(says(j.deliver(), "yours in "+c.path+" ", "download r1"))
+				is.True(errorMentions(j.deliver(), "yours in "+c.path+" ", "download r1"))
 				is.Equal(files(p.root), before)
 				is.Equal(p.sh(listing), names)
 				_, err := j.Download(t.Context(), p.top+"/out")
@@ -106,7 +106,7 @@ func TestABrokenDownloadCanBeRetried(t *testing.T) {
 	j := p.start(remoteInPlace(), workspace.Options{})
 	j.sh("seq 1 1000 >a; git add a; git commit -qm a")
 	_, err := j.Collect(t.Context(), nil)
-	is.True(says(err, "never fetched"))
+	is.True(errorMentions(err, "never fetched"))
 	for _, failure := range []error{io.ErrUnexpectedEOF, nil} {
 		for _, cutAt := range []int{1, 2} {
 			calls := 0
@@ -119,7 +119,7 @@ func TestABrokenDownloadCanBeRetried(t *testing.T) {
 				return err
 			}
 			_, err := j.Collect(t.Context(), j.box)
-			is.True(says(err, "kill r1"))
+			is.True(errorMentions(err, "kill r1"))
 			is.Equal(files(p.root), before)
 		}
 	}

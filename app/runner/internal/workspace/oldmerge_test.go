@@ -33,7 +33,7 @@ func TestApplyGivesTheSameWithAndWithoutMergeTree(t *testing.T) {
 				if _, err := j.Apply(t.Context()); c.conflict == "" {
 					is.NoErr(err)
 				} else {
-					is.True(says(err, "conflicts with yours in "+c.conflict))
+					is.True(errorMentions(err, "conflicts with yours in "+c.conflict))
 				}
 				is.True(exists(p.top + "/merged"))
 				return files(p.root)

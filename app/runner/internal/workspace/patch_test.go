@@ -77,5 +77,5 @@ func TestAPatchThatIsCutShortIsAnError(t *testing.T) {
 	is.NoErr(j.Diff(t.Context(), io.Discard))
 	is.True(errors.Is(j.Diff(t.Context(), failingWriter{}), io.ErrClosedPipe))
 	p.sh("touch ../broken")
-	is.True(says(j.Diff(t.Context(), io.Discard), "big: git cat-file"))
+	is.True(errorMentions(j.Diff(t.Context(), io.Discard), "big: git cat-file"))
 }

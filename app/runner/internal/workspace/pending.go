@@ -66,8 +66,8 @@ func (d deliveries) journal(path string) deliver.Journal {
 	}}
 }
 
-// into runs do as the only one to deliver into dir.
-func (d deliveries) into(ctx context.Context, dir string, do func(deliver.Journal) error) error {
+// withJournal runs do as the only one to deliver into dir.
+func (d deliveries) withJournal(ctx context.Context, dir string, do func(deliver.Journal) error) error {
 	return withLock(ctx, sharedPath(d.stateDir, "lock", dir), func() error {
 		pending := filepath.Join(d.stateDir, pendingDir)
 		journal := d.journal(filepath.Join(pending, safefs.NameFor(dir)+journalSuffix))
@@ -115,7 +115,7 @@ func (d deliveries) undoVersion1(ctx context.Context, runDir string) error {
 	} else if err != nil {
 		return err
 	}
-	return d.into(ctx, dir, func(deliver.Journal) error { return d.undo(journal, dir) })
+	return d.withJournal(ctx, dir, func(deliver.Journal) error { return d.undo(journal, dir) })
 }
 
 func (c *Checkout) marksNote() string {

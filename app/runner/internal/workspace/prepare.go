@@ -133,7 +133,7 @@ func (p *preparation) startStore() (*gitstore.Store, error) {
 		return nil, err
 	}
 	attributes := p.userFile("core.attributesfile", "attributes") + p.infoFile("attributes")
-	return v, errors.Join(v.Borrow(p.Repo), v.SetRules(p.setup.ignore, attributes))
+	return v, errors.Join(v.AddAlternate(p.Repo), v.SetRules(p.setup.ignore, attributes))
 }
 
 // scanFolder stores the user's files as they are now.

@@ -164,9 +164,9 @@ func TestAPlainRunNeedsNoGitAndLeavesNothing(t *testing.T) {
 	is.Equal(p.sh("find . | sort"), before)
 	is.Equal(j.sh("git config --global user.name; git config --global user.email"), "Local Name\nauthor@example.test")
 
-	is.True(says(j.Diff(t.Context(), io.Discard), "not recorded"))
+	is.True(errorMentions(j.Diff(t.Context(), io.Discard), "not recorded"))
 	_, err = j.Apply(t.Context())
-	is.True(says(err, "already in"))
+	is.True(errorMentions(err, "already in"))
 
 	j = p.start(inPlace(), workspace.Options{GitUser: "Flag \"User\"\n[core]"})
 	is.Equal(j.sh("git commit -q --allow-empty -m x; git log -1 --format=%an"), `Flag "User" [core]`)

@@ -67,7 +67,7 @@ func TestAPlainFolder(t *testing.T) {
 		is.True(mentions(out.Warnings, ".envrc"))
 		is.Equal(p.sh("cat nested/a"), "1\n2")
 		is.Equal(exists(p.root+"/.envrc"), m.local)
-		is.Equal(says(out.Undelivered, ".envrc", "apply r1"), !m.local)
+		is.Equal(errorMentions(out.Undelivered, ".envrc", "apply r1"), !m.local)
 		is.Equal(p.sh("ls -A | grep -v envrc | xargs"), "nested old.txt src tool.sh")
 	})
 }
@@ -109,7 +109,7 @@ func TestSubmodules(t *testing.T) {
 		is.True(!strings.Contains(p.sh("git diff --name-only main "+out.Branch), "deps"))
 		is.Equal(p.sh("git ls-tree -r "+out.Branch+" | grep -c ^160000"), "2")
 		if m.branch != "" {
-			is.True(says(out.Undelivered, "deps/lib/inner/file", "apply r1"))
+			is.True(errorMentions(out.Undelivered, "deps/lib/inner/file", "apply r1"))
 			must(j.Apply(t.Context()))
 		}
 		is.Equal(p.sh("cat deps/lib/inner/file"), "edited")
@@ -235,7 +235,7 @@ func TestUnsafeTreesAreRefused(t *testing.T) {
 						return err
 					}
 					_, err := j.Collect(t.Context(), j.box)
-					is.True(says(err, "unsafe"))
+					is.True(errorMentions(err, "unsafe"))
 					j.box.lie, j.box.download = nil, nil
 				}
 				out := j.finish()

@@ -26,7 +26,7 @@ func TestFind(t *testing.T) {
 	is.Equal(must(workspace.Find(p.top+"/fake", "")), workspace.Location{Root: p.top + "/fake"})
 	for _, dir := range []string{"/", p.home, p.top, p.top + "/missing", p.root + "/old.txt"} {
 		_, err := workspace.Find(dir, p.home)
-		is.True(says(err, dir, "--repo"))
+		is.True(errorMentions(err, dir, "--repo"))
 	}
 }
 
@@ -37,9 +37,9 @@ func TestRefusals(t *testing.T) {
 	refused := func(p *project, opts workspace.Options, why string) {
 		t.Helper()
 		opts = p.options(opts)
-		is.True(says(workspace.New(opts).Check(t.Context()), why))
+		is.True(errorMentions(workspace.New(opts).Check(t.Context()), why))
 		_, err := workspace.New(opts).Prepare(t.Context(), true)
-		is.True(says(err, why))
+		is.True(errorMentions(err, why))
 		_, err = workspace.Reopen(opts.RunDir, nil)
 		is.True(errors.Is(err, fs.ErrNotExist))
 	}
@@ -65,7 +65,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		opts = p.options(opts)
 		_, err := workspace.New(opts).Prepare(t.Context(), false)
-		is.True(says(err, why))
+		is.True(errorMentions(err, why))
 		is.Equal(len(must(os.ReadDir(opts.RunDir))), 0)
 	}
 }

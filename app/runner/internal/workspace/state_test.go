@@ -33,6 +33,6 @@ func TestStateOfVersionOneOpens(t *testing.T) {
 	for text, why := range map[string]string{`{"formatVersion": 2}`: "later version", `{"formatVersion": 1}`: "damaged", "{": "damaged"} {
 		is.NoErr(os.WriteFile(file, []byte(text), 0o600))
 		_, err := workspace.Reopen(j.opts.RunDir, nil)
-		is.True(says(err, why))
+		is.True(errorMentions(err, why))
 	}
 }

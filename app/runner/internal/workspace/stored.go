@@ -101,7 +101,7 @@ func (c *Checkout) download(ctx context.Context, v *gitstore.Store, dir string) 
 	if err != nil {
 		return nil, err
 	}
-	return pathset.Sorted(gitstore.Paths(changes)), c.deliveries().into(ctx, dir, func(journal deliver.Journal) error {
-		return journal.Apply(ctx, root, source, asSeen(changes, look(root, changes)))
+	return pathset.Sorted(gitstore.Paths(changes)), c.deliveries().withJournal(ctx, dir, func(journal deliver.Journal) error {
+		return journal.Apply(ctx, root, source, asSeen(changes, stampsOf(root, changes)))
 	})
 }

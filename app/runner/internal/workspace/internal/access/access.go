@@ -81,7 +81,7 @@ func Resolve(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, er
 	p.noticeAll("allow_write of %s has no effect, as deny_read hides it; add allow_read to reopen it",
 		pathset.Select(p.writable, func(path string) bool { return denied[path] && !readable[path] }))
 	p.allowRead, p.denyRead = newMatcher(p.Rules.AllowRead, false), newMatcher(p.Rules.DenyRead, true)
-	p.settle(nil)
+	p.rankRules(nil)
 	return p, nil
 }
 
@@ -168,8 +168,8 @@ func (p *Plan) Clone() *Plan {
 	return &clone
 }
 
-// settle decides each path that several rules name. Later ones here win.
-func (p *Plan) settle(opened []string) {
+// rankRules decides each path that several rules name. Later ones here win.
+func (p *Plan) rankRules(opened []string) {
 	p.hides = map[string]bool{}
 	for _, layer := range []struct {
 		paths []string

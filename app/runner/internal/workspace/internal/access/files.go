@@ -13,7 +13,7 @@ import (
 // Files joins the user's rules with what the run itself needs. Each path
 // costs a mount, so those that change nothing are left out.
 func (p *Plan) Files(needs sandbox.Files) (sandbox.Files, error) {
-	p.settle(slices.Concat(needs.Writable, needs.Readable, []string{needs.Workspace}))
+	p.rankRules(slices.Concat(needs.Writable, needs.Readable, []string{needs.Workspace}))
 	writable := p.open(slices.Concat(p.writable, needs.Writable))
 	areas := subtreesOf(writable, []string{needs.Workspace})
 	files := sandbox.Files{Workspace: needs.Workspace}

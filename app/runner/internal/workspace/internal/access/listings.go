@@ -25,9 +25,9 @@ const coarsestClock = 2 * time.Second
 // record lists dir, and remembers it unless a change right now could go unnoticed.
 func (l Listings) record(dir string) ([]fs.DirEntry, error) {
 	info, statErr := os.Lstat(dir)
-	settled := statErr == nil && safefs.ChangedAt(info) < now().Add(-coarsestClock).UnixNano()
+	stable := statErr == nil && safefs.ChangedAt(info) < now().Add(-coarsestClock).UnixNano()
 	entries, err := readDir(dir)
-	if settled && err == nil {
+	if stable && err == nil {
 		ways := slices.DeleteFunc(slices.Clone(entries), func(entry fs.DirEntry) bool { return entry.Type().IsRegular() })
 		l[dir] = listing{info, slices.Clone(ways)}
 	}
@@ -44,5 +44,5 @@ func (l Listings) reread(dir string) ([]fs.DirEntry, error) {
 	return readDir(dir)
 }
 
-// now is a variable so that tests need not wait for folders to settle.
+// now is a variable so that tests need not wait for a folder to be old enough.
 var now = time.Now

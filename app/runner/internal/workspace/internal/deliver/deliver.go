@@ -59,8 +59,8 @@ func (j Journal) steps() string { return j.Path + ".steps" }
 func (p place) staged(n int) string { return p.Stage + "/new-" + strconv.Itoa(n) }
 func (p place) saved(n int) string  { return p.Stage + "/old-" + strconv.Itoa(n) }
 
-// Look returns the stamp of a path for Change.Seen. A folder counts as absent.
-func Look(root *os.Root, path string) safefs.Stamp {
+// StampOf returns the stamp of a path for Change.Seen. A folder counts as absent.
+func StampOf(root *os.Root, path string) safefs.Stamp {
 	if info, err := safefs.Lstat(root, path); err == nil && !info.IsDir() {
 		return safefs.StampOf(info, nil)
 	}
@@ -104,7 +104,7 @@ func (j Journal) stage(ctx context.Context, root *os.Root, at place, source stri
 		if err := cmp.Or(ctx.Err(), stageFile(root, at.staged(n), filepath.Join(source, change.Path), change.Seen.Mode)); err != nil {
 			return err
 		}
-		changes[n].Staged = Look(root, at.staged(n))
+		changes[n].Staged = StampOf(root, at.staged(n))
 	}
 	return safefs.Save(j.steps(), changes)
 }
@@ -142,7 +142,7 @@ func stageFile(root *os.Root, name, source string, old fs.FileMode) error {
 
 func swap(root *os.Root, at place, n int, change Change) error {
 	inTheWay := &InTheWayError{Path: change.Path}
-	if !Look(root, change.Path).SameAfterMove(change.Seen) {
+	if !StampOf(root, change.Path).SameAfterMove(change.Seen) {
 		return inTheWay
 	}
 	if change.Seen.Exists() {
@@ -150,7 +150,7 @@ func swap(root *os.Root, at place, n int, change Change) error {
 			return err
 		}
 		// Only now can no editor replace the file between the look and the move.
-		if !Look(root, at.saved(n)).SameAfterMove(change.Seen) {
+		if !StampOf(root, at.saved(n)).SameAfterMove(change.Seen) {
 			return inTheWay
 		}
 	}
@@ -175,7 +175,7 @@ func put(root *os.Root, from, path string) error {
 		return &InTheWayError{Path: path}
 	}
 	// Unlike a rename, a link never replaces a file. Not every file system has links.
-	if Look(root, from).Mode.IsRegular() {
+	if StampOf(root, from).Mode.IsRegular() {
 		if err := root.Link(from, path); errors.Is(err, fs.ErrExist) {
 			return &InTheWayError{Path: path}
 		} else if err == nil {

@@ -41,7 +41,7 @@ func setUp(t *testing.T) (j Journal, root *os.Root, source string, changes []Cha
 	t.Cleanup(func() { root.Close() })
 	changes = []Change{{Path: "dir/a", Remove: true}, {Path: "b", Remove: true}, {Path: "b/x"}, {Path: "dir"}, {Path: "c"}}
 	for i := range changes {
-		changes[i].Seen = Look(root, changes[i].Path)
+		changes[i].Seen = StampOf(root, changes[i].Path)
 	}
 	return Journal{Path: filepath.Join(t.TempDir(), "journal"), SavedDir: t.TempDir()}, root, source, changes
 }
@@ -84,7 +84,7 @@ func TestAnEditAfterTheLookStopsEverything(t *testing.T) {
 	is.Equal(read(is, root), want)
 
 	for i := range changes {
-		changes[i].Seen = Look(root, changes[i].Path)
+		changes[i].Seen = StampOf(root, changes[i].Path)
 	}
 	is.NoErr(j.Apply(t.Context(), root, source, changes))
 	is.Equal(read(is, root), map[string]string{"dir": "new", "b/x": "new", "c": "new"})

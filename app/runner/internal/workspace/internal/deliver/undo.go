@@ -62,7 +62,7 @@ func (j Journal) Undo() error {
 
 func (j Journal) undo(root *os.Root, at place, changes []Change) error {
 	for n, change := range slices.Backward(changes) {
-		if change.Staged.Exists() && Look(root, change.Path).SameAfterMove(change.Staged) {
+		if change.Staged.Exists() && StampOf(root, change.Path).SameAfterMove(change.Staged) {
 			if err := root.Remove(change.Path); err != nil {
 				return err
 			}
@@ -75,7 +75,7 @@ func (j Journal) undo(root *os.Root, at place, changes []Change) error {
 			continue
 		}
 		// An Undo that was killed may have put it back already, under a second name.
-		if err == nil && !Look(root, change.Path).SameAfterMove(safefs.StampOf(info, nil)) {
+		if err == nil && !StampOf(root, change.Path).SameAfterMove(safefs.StampOf(info, nil)) {
 			err = put(root, at.saved(n), change.Path)
 		}
 		if _, edited := errors.AsType[*InTheWayError](err); edited {

@@ -68,15 +68,15 @@ func (g Git) At(gitDir, commonDir string) Git {
 	return g.In(gitDir).WithEnv("GIT_DIR="+gitDir, "GIT_COMMON_DIR="+commonDir)
 }
 
-// Inert turns off hooks and the file system monitor.
-func (g Git) Inert() Git {
+// WithoutHooks turns off hooks and the file system monitor.
+func (g Git) WithoutHooks() Git {
 	return g.WithConfig("core.hooksPath="+os.DevNull, "core.fsmonitor=false")
 }
 
 // Isolated leaves out all configuration but the git folder's own, and with it every driver.
 func (g Git) Isolated() Git {
 	return g.WithEnv("GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1", "GIT_CONFIG_GLOBAL="+os.DevNull,
-		"GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=").Inert()
+		"GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=").WithoutHooks()
 }
 
 // Error is a git command that ended with a status other than 0. Status is

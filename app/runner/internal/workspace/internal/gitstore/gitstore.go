@@ -84,8 +84,8 @@ func (v *Store) SetRules(ignore, attributes string) error {
 	return errors.Join(writeIn(v.dir, "info/exclude", ignore), writeIn(v.dir, "info/attributes", attributes))
 }
 
-// Borrow makes a repository's objects readable.
-func (v *Store) Borrow(r repo.Repo) error {
+// AddAlternate makes a repository's objects readable.
+func (v *Store) AddAlternate(r repo.Repo) error {
 	dirs := v.objectDirs()[1:]
 	if err := writeIn(v.dir, "objects/info/alternates", alternates(pathset.Sorted(append(dirs, r.ObjectDirs()...)))); err != nil {
 		return err

@@ -28,7 +28,7 @@ func (v *Store) Flatten(ctx context.Context, root string, entries []Entry) (chan
 		if len(at.Links) > 0 || !policy.Within(at.Path, root) || !r.Exists() {
 			continue
 		}
-		if err := v.Borrow(r); err != nil {
+		if err := v.AddAlternate(r); err != nil {
 			return nil, nil, err
 		}
 		sub := Submodule{Path: link.Path, Repo: r}

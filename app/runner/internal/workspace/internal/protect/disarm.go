@@ -157,7 +157,7 @@ func (d *disarmer) touched(path string) bool {
 func leadsElsewhere(commondir string) bool {
 	dir := filepath.Dir(commondir)
 	text, err := safefs.Read(commondir)
-	target := repo.Pointee(dir, text)
+	target := repo.ResolvePointer(dir, text)
 	return err != nil || len(target.Links) > 0 || target.Path != repo.CommonDirOf(dir)
 }
 
@@ -178,7 +178,7 @@ func (d *disarmer) hasLiveSettings(file string) bool {
 	settings, err := repo.Parse(text)
 	return readErr != nil || err != nil || slices.ContainsFunc(settings, func(s repo.Setting) bool {
 		if s.Key == "core.worktree" {
-			return !policy.Within(repo.Pointee(filepath.Dir(file), s.Value).Path, d.Root)
+			return !policy.Within(repo.ResolvePointer(filepath.Dir(file), s.Value).Path, d.Root)
 		}
 		return !slices.Contains(strings.Fields(harmless), s.Shape())
 	})

@@ -97,5 +97,5 @@ func worktreeOf(gitDir string) symlinks.Resolved {
 	if err != nil {
 		return symlinks.Resolved{}
 	}
-	return symlinks.Follow(filepath.Dir(repo.Pointee(gitDir, text).Path))
+	return symlinks.Follow(filepath.Dir(repo.ResolvePointer(gitDir, text).Path))
 }

@@ -46,14 +46,14 @@ const (
 	statusNotFound = 127
 )
 
-func (p Peer) kit() string { return path.Join(p.Box.Info().Home, ".parallel-cc-transfer") }
+func (p Peer) transferDir() string { return path.Join(p.Box.Info().Home, ".parallel-cc-transfer") }
 
 // exec runs a script, and returns its output and, as one line, its standard error.
 func (p Peer) exec(ctx context.Context, script string, args ...string) (out, said string, err error) {
 	stdout, stderr := capped.Head{Limit: 4 << 20}, capped.Head{Limit: 2000}
 	lean := "-c " + strings.Join(gitstore.LowMemoryConfig(), " -c ")
 	result, err := p.Box.Exec(ctx, sandbox.Command{
-		Argv:   append([]string{"sh", "-c", prelude + script, "sh", p.kit(), p.Format, lean}, args...),
+		Argv:   append([]string{"sh", "-c", prelude + script, "sh", p.transferDir(), p.Format, lean}, args...),
 		Stdout: &stdout, Stderr: &stderr,
 	})
 	said = git.OneLine(stderr.String())
@@ -72,7 +72,7 @@ func (p Peer) exec(ctx context.Context, script string, args ...string) (out, sai
 // Send fills the empty workspace, and puts its git on branch.
 func (p Peer) Send(ctx context.Context, branch, subdir string) error {
 	err := p.Store.Pack(ctx, p.Sent, func(pack *os.File) error {
-		return p.Box.Upload(ctx, p.kit()+"/git/objects/pack/pack-sent.pack", 0o644, pack)
+		return p.Box.Upload(ctx, p.transferDir()+"/git/objects/pack/pack-sent.pack", 0o644, pack)
 	})
 	if err == nil {
 		_, _, err = p.exec(ctx, unpackScript, p.Sent, branch, subdir)
@@ -122,5 +122,5 @@ func (p Peer) Pack(ctx context.Context, commit, have string, w io.Writer) error 
 }
 
 func (p Peer) download(ctx context.Context, w io.Writer) error {
-	return p.Box.Download(ctx, p.kit()+"/out.pack", w)
+	return p.Box.Download(ctx, p.transferDir()+"/out.pack", w)
 }

@@ -48,11 +48,11 @@ func GitDirOf(root string) symlinks.Resolved {
 	if !ok {
 		return symlinks.Resolved{Path: dotGit.Path}
 	}
-	return Pointee(root, target)
+	return ResolvePointer(root, target)
 }
 
-// Pointee resolves the text of a pointer file, which may be relative to dir.
-func Pointee(dir, text string) symlinks.Resolved {
+// ResolvePointer resolves the text of a pointer file, which may be relative to dir.
+func ResolvePointer(dir, text string) symlinks.Resolved {
 	target := strings.TrimRight(text, "\r\n")
 	if filepath.IsAbs(target) {
 		return symlinks.Follow(target)
@@ -98,7 +98,7 @@ func (r Repo) ObjectDirs() []string {
 			if plain, err := strconv.Unquote(strings.TrimSuffix(line, "\n")); err == nil {
 				line = plain
 			}
-			queue = append(queue, Pointee(dir, line))
+			queue = append(queue, ResolvePointer(dir, line))
 		}
 	}
 	return dirs
