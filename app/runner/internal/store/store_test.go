@@ -103,8 +103,8 @@ func TestLastIsTheOneStartedLastInTheWorkspace(t *testing.T) {
 }
 
 func TestRunsOfTheFirstReleaseTakeTheirPlaceByDate(t *testing.T) {
-	hoursAgo := func(sequence int64, title string, hours time.Duration) *stored {
-		return &stored{Sequence: sequence, Record: run.Record{Title: title, StartedAt: time.Now().Add(-hours * time.Hour)}}
+	hoursAgo := func(sequence int64, title string, hours int) *stored {
+		return &stored{Sequence: sequence, Record: run.Record{Title: title, StartedAt: time.Now().Add(-time.Duration(hours) * time.Hour)}}
 	}
 	files := []*stored{hoursAgo(0, "future", -9), hoursAgo(0, "a", 5), hoursAgo(1, "b", 4), hoursAgo(0, "c", 3), hoursAgo(2, "d", -9), hoursAgo(3, "e", 2), hoursAgo(0, "f", 1)}
 	sortLastFirst(files)

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/access"
@@ -130,15 +131,16 @@ func (p *preparation) prepareRemote(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var rules string
+	var texts []string
 	for _, name := range p.opts.IgnoreFiles {
 		text, err := safefs.ReadIn(p.Repo.Root, name)
 		if err == nil {
-			rules += text + "\n"
+			texts = append(texts, text)
 		} else if !errors.Is(err, fs.ErrNotExist) {
 			return advice.Wrap(err, "cannot tell which files must stay on this machine", "Make "+name+" a file that you can read.")
 		}
 	}
+	rules := strings.Join(texts, "\n")
 	ignored, err := v.MatchingIn(ctx, p.Repo.Root, rules)
 	if err != nil {
 		return err

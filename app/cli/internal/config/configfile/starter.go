@@ -3,6 +3,7 @@ package configfile
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
 )
@@ -26,11 +27,11 @@ func Starter(keys []schema.Key) string {
 			blocks = append(blocks, block)
 		}
 	}
-	text := starterHeader
+	parts := []string{starterHeader}
 	for _, block := range blocks {
-		text += "\n" + starterBlock(block, keys)
+		parts = append(parts, starterBlock(block, keys))
 	}
-	return text
+	return strings.Join(parts, "\n")
 }
 
 func starterBlock(name string, keys []schema.Key) string {
@@ -48,10 +49,10 @@ func starterBlock(name string, keys []schema.Key) string {
 			attributes, nameWidth = append(attributes, k), max(nameWidth, len(attribute))
 		}
 	}
-	text := intro + prefix + blockHeader(name) + " {\n"
+	var lines strings.Builder
 	for _, k := range attributes {
 		_, attribute := k.Split()
-		text += fmt.Sprintf("%s  # %-*s = %-14s # %s\n", prefix, nameWidth, attribute, k.Example, k.Help)
+		fmt.Fprintf(&lines, "%s  # %-*s = %-14s # %s\n", prefix, nameWidth, attribute, k.Example, k.Help)
 	}
-	return text + prefix + "}\n"
+	return intro + prefix + blockHeader(name) + " {\n" + lines.String() + prefix + "}\n"
 }
