@@ -1,6 +1,7 @@
 package guestkit
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -21,6 +22,8 @@ type Layout struct {
 	// Workspace, Home and Cache are absolute paths inside. Home is made if need
 	// be. Cache is where Spec.Cache.Dir appears, and is empty without one.
 	Workspace, Home, Cache string
+	// Private is sandbox.Info.Private. The cache's folders appear there too.
+	Private string
 	// Env is what every command gets, besides HOME and the proxy variables.
 	Env []string
 	// KeepEnv passes the guest's own environment on, as an image's must be.
@@ -32,6 +35,8 @@ type Layout struct {
 	SharedLoopback bool
 	Limits         Limits
 }
+
+func (l Layout) privateDir() string { return cmp.Or(l.Private, l.Home) }
 
 // ErrNoGuest means that the link ended before the guest answered. Only the
 // provider can tell why.
@@ -90,7 +95,7 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 	if layout.Cache != "" {
 		for _, folder := range spec.Cache.Folders {
 			setup.Links = append(setup.Links, wire.Symlink{
-				Path:   wire.Text(path.Join(layout.Home, folder)),
+				Path:   wire.Text(path.Join(layout.privateDir(), folder)),
 				Target: wire.Text(path.Join(layout.Cache, folder)),
 			})
 		}

@@ -13,7 +13,7 @@ import (
 //go:embed node-fetch.cjs
 var nodePreload string
 
-func nodePreloadPath(layout Layout) string { return path.Join(layout.Home, ".node-fetch.cjs") }
+func nodePreloadPath(layout Layout) string { return path.Join(layout.privateDir(), ".node-fetch.cjs") }
 
 // proxyEnv returns what the common tools need to find the proxy.
 func proxyEnv(p policy.Policy, layout Layout, port uint16, token string) []string {

@@ -69,6 +69,9 @@ func (a Access) String() string { return a.Source + " for " + a.Endpoint.String(
 type Sandbox struct {
 	// Home and Workspace are absolute paths inside it.
 	Home, Workspace string
+	// Private is set where Home shows the user's own files. The agent's state then
+	// belongs in this folder, and Info.HistoryDir is below it.
+	Private string
 	// Credential is what the agent finds in Access.Variable, which is usually a placeholder.
 	Credential string
 	// Interactive is false for a run with a prompt.

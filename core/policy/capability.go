@@ -85,6 +85,12 @@ func (p Policy) Needs(workspace string) []Need {
 			needs = append(needs, Need{CapOutsideGrants, fmt.Sprintf("open %s, which is outside the workspace", rule)})
 		}
 	}
+	for _, rule := range p.Filesystem.AllowSockets {
+		needs = append(needs, Need{CapOutsideGrants, fmt.Sprintf("open the host's socket %s", rule)})
+	}
+	if p.Filesystem.Home == HomeMine {
+		needs = append(needs, Need{CapHostTools, "show your home folder"})
+	}
 	return append(needs, p.Limits.needs()...)
 }
 

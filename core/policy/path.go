@@ -16,7 +16,22 @@ type Filesystem struct {
 	DenyRead         []PathRule
 	AllowRead        []PathRule
 	AllowUnixSockets bool
+	// AllowSockets name Unix sockets of the host's that a command may connect to.
+	AllowSockets []PathRule
+	// Home is empty for HomeMine where a provider can offer that, and else HomeFresh.
+	Home HomeMode
 }
+
+// HomeMode says what a command finds in its home folder.
+type HomeMode string
+
+// The kinds of home.
+const (
+	// HomeMine shows what the command may read of the user's home, and keeps its writes private.
+	HomeMine HomeMode = "mine"
+	// HomeFresh is an empty folder.
+	HomeFresh HomeMode = "fresh"
+)
 
 // PathRule names a file or folder, with all that is below it, or a glob of them.
 // The two parts are kept apart so that a folder with "[" or "*" in its own

@@ -91,7 +91,22 @@ type Files struct {
 	Readable []string
 	ReadOnly []string
 	Hidden   []string
+	// Sockets are Unix sockets that commands may connect to. The other rules leave each visible.
+	Sockets []string
+
+	// Home is the user's home, if commands should see it as their own. A provider
+	// with policy.CapHostTools then shows what these rules let them read of it,
+	// and keeps what they write there from the host. Others ignore it.
+	Home string
+	// Original is the folder of which Workspace is a private copy. The other rules
+	// hide it. A provider may show Workspace at that path, and says so in Info.
+	// It must then show each of Borrowed, which the copy would cover, at its Target.
+	Original string
+	Borrowed []Alias
 }
+
+// Alias gives a host folder a second path inside a sandbox, where it is read-only.
+type Alias struct{ Source, Target string }
 
 // Cache names the folders under HOME that outlast the sandbox.
 type Cache struct {

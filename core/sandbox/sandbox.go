@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"io/fs"
@@ -53,10 +54,16 @@ type Info struct {
 	// Workspace and Home are absolute paths inside the sandbox.
 	Workspace string
 	Home      string
+	// Private is a folder for files that are made for this sandbox, where Home
+	// shows the user's own. It is empty where Home serves for that.
+	Private string
 	// Expiring is closed when a limit of the provider's leaves just enough
 	// time to stop the commands and collect the work. It is nil without such a limit.
 	Expiring <-chan struct{}
 }
+
+// PrivateDir returns where a file can be uploaded without meeting one of the user's.
+func (i Info) PrivateDir() string { return cmp.Or(i.Private, i.Home) }
 
 // State is whether a sandbox can run commands.
 type State string

@@ -62,6 +62,16 @@ func (c *Config) filesystemKeys() []schema.Key {
 			Help: "reopen a hidden path", Example: `["~/.npmrc"]`,
 		},
 		schema.Key{
+			Name: "home", Parse: schema.SetField(&files.Home, homeMode), Assumed: "mine where the provider runs your programs, else fresh",
+			Flag: schema.Flag{Name: "home", Arg: "mine|fresh"},
+			Help: "~ shows your files, or starts empty", Details: "What a command writes there stays [private](home.md)", Example: `"fresh"`,
+		},
+		schema.Key{
+			Name: "allow_sockets", Parse: schema.AppendField(&files.AllowSockets, pathRule), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "allow-socket", Arg: "PATH"},
+			Help: "reach one Unix socket of the host's", Example: `["/run/postgresql/.s.PGSQL.5432"]`,
+		},
+		schema.Key{
 			Name: "allow_unix_sockets", Parse: schema.SetField(&files.AllowUnixSockets, schema.Bool), Default: schema.List("false"),
 			Flag: schema.Flag{Name: "allow-unix-sockets", Means: "true"},
 			Help: "reach any socket that is not hidden", Example: "false",

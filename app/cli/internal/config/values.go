@@ -56,6 +56,11 @@ func hostRule(v schema.Value) (policy.HostRule, string, error) {
 	return rule, rule.String(), err
 }
 
+func homeMode(v schema.Value) (policy.HomeMode, string, error) {
+	_, name, err := schema.OneOf(string(policy.HomeMine), string(policy.HomeFresh))(v)
+	return policy.HomeMode(name), name, err
+}
+
 func pathRule(v schema.Value) (policy.PathRule, string, error) {
 	// Taken literally, a deny rule for "$HOME/x" would protect nothing.
 	if v.Text[0] == '$' || v.Text[0] == '%' {

@@ -85,10 +85,14 @@ func (e *Environment) Readable() []string {
 
 // Furnish implements run.Environment.
 func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]string, error) {
-	b, home := e.builder, box.Info().Home
+	b, info := e.builder, box.Info()
 	env := slices.Clone(b.env)
+	if info.Private != "" {
+		// The workspace puts git's settings for the sandbox there.
+		env = append(env, "GIT_CONFIG_GLOBAL="+path.Join(info.Private, ".gitconfig"))
+	}
 	if bundle := e.trust(); bundle != nil {
-		file := path.Join(home, ".ca-bundle.pem")
+		file := path.Join(info.PrivateDir(), ".ca-bundle.pem")
 		if err := box.Upload(ctx, file, 0o644, bytes.NewReader(bundle)); err != nil {
 			return nil, err
 		}
@@ -111,7 +115,7 @@ func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]strin
 		e.notify(fmt.Sprintf("%s cannot mask secrets, so the command can read %s", e.provider, b.access.Source))
 	}
 	credential := e.visibleValue(b.access.Variable, b.access.Value)
-	setup := b.opts.Agent.SetUp(agent.Sandbox{Home: home, Workspace: box.Info().Workspace, Credential: credential, Interactive: b.opts.Interactive})
+	setup := b.opts.Agent.SetUp(agent.Sandbox{Home: info.Home, Private: info.Private, Workspace: info.Workspace, Credential: credential, Interactive: b.opts.Interactive})
 	for _, file := range setup.Files {
 		if err := box.Upload(ctx, file.Path, 0o600, bytes.NewReader(file.Content)); err != nil {
 			return nil, err

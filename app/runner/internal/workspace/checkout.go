@@ -215,7 +215,7 @@ func (c *Checkout) removeCopy(ctx context.Context) error {
 	if err := c.mark(releasedFile); err != nil || !c.Tracked && c.opened == nil {
 		return err
 	}
-	return errors.Join(hostfs.RemoveAll(c.path(copyDir)), gitstore.Tidy(c.path(storeDir)))
+	return errors.Join(hostfs.RemoveAll(c.path(copyDir)), os.RemoveAll(c.path(borrowedDir)), gitstore.Tidy(c.path(storeDir)))
 }
 
 // inspect disarms and reports what a local sandbox did to protected and

@@ -40,6 +40,7 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	if err := p.confine(ctx, needs, ""); err != nil {
 		return err
 	}
+	p.offerMove(needs.Readable)
 	p.Mask = maskOf(p.plan, p.workDir())
 	if len(p.Mask.Hidden) > 0 {
 		entries, err := v.List(ctx, p.Base)

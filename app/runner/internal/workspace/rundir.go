@@ -130,7 +130,7 @@ func (c *Checkout) erase() error {
 	// A full disk may have no room for the mark, and is helped by the removal.
 	markErr := c.mark(unusedFile)
 	var err error
-	for _, name := range []string{copyDir, storeDir, stateFile, releasedFile} {
+	for _, name := range []string{copyDir, borrowedDir, storeDir, stateFile, releasedFile} {
 		err = errors.Join(err, hostfs.RemoveAll(c.path(name)))
 	}
 	if err != nil {

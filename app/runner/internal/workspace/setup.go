@@ -154,7 +154,7 @@ func (c *Checkout) Send(ctx context.Context, box sandbox.Sandbox) error {
 
 func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
 	upload := func(name, text string) error {
-		return box.Upload(ctx, path.Join(box.Info().Home, name), 0o644, strings.NewReader(text))
+		return box.Upload(ctx, path.Join(box.Info().PrivateDir(), name), 0o644, strings.NewReader(text))
 	}
 	config := c.setup.config
 	if c.setup.usesLFS && !c.Remote {
@@ -162,6 +162,9 @@ func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
 		if result, err := box.Exec(ctx, sandbox.Command{Argv: []string{"git-lfs", "version"}}); err == nil && result.ExitCode == 0 {
 			config = append(config, repo.SettingOf("filter.lfs.process=git-lfs filter-process"))
 		}
+	}
+	if private := box.Info().Private; private != "" {
+		config = append(config, repo.Setting{Key: "core.excludesfile", Value: path.Join(private, ".config/git/ignore")})
 	}
 	if err := upload(".gitconfig", repo.Format(config)); err != nil {
 		return err
@@ -172,7 +175,7 @@ func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
 		}
 	}
 	if !c.Remote {
-		return nil
+		return c.followMove(box.Info())
 	}
 	v, err := c.openStore()
 	if err != nil {

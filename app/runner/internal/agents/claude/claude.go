@@ -2,6 +2,7 @@
 package claude
 
 import (
+	"cmp"
 	"encoding/json"
 	"path"
 	"slices"
@@ -53,15 +54,22 @@ func (Agent) SessionArgs(args []string, settings agent.Settings) ([]string, bool
 
 // SetUp implements agent.Agent.
 func (Agent) SetUp(box agent.Sandbox) agent.Setup {
+	private := cmp.Or(box.Private, box.Home)
 	setup := agent.Setup{Env: []string{
 		// Without this it refuses to skip permissions as root.
 		"IS_SANDBOX=1",
-		"CLAUDE_CODE_TMPDIR=" + box.Home,
+		"CLAUDE_CODE_TMPDIR=" + private,
 		"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
 		"DISABLE_AUTOUPDATER=1",
 	}}
+	stateDir := box.Home
+	if box.Private != "" {
+		// A grant could make ~/.claude the user's real folder, which this run's state must not replace.
+		stateDir = path.Join(box.Private, ".claude")
+		setup.Env = append(setup.Env, "CLAUDE_CONFIG_DIR="+stateDir)
+	}
 	if box.Interactive {
-		setup.Files = []agent.File{{Path: path.Join(box.Home, ".claude.json"), Content: answeredState(box)}}
+		setup.Files = []agent.File{{Path: path.Join(stateDir, ".claude.json"), Content: answeredState(box)}}
 	}
 	return setup
 }

@@ -4,6 +4,8 @@ package access
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -36,6 +38,7 @@ type Plan struct {
 	copyDir                   string
 	writable, readable        []string
 	readOnly, denied, builtIn []string
+	sockets                   []string
 	// hides says, for each path with a rule on reading, whether that rule is a deny.
 	hides map[string]bool
 	// allowRead and denyRead judge the paths that did not exist when the rules were resolved.
@@ -87,7 +90,7 @@ func Resolve(ctx context.Context, rules policy.Filesystem, host Host) (*Plan, er
 
 // checkLimits refuses a glob that stands for too many patterns, before any time goes into a walk.
 func checkLimits(rules policy.Filesystem) error {
-	for _, rule := range slices.Concat(rules.AllowWrite, rules.AllowRead, rules.DenyWrite, rules.DenyRead) {
+	for _, rule := range slices.Concat(rules.AllowWrite, rules.AllowRead, rules.AllowSockets, rules.DenyWrite, rules.DenyRead) {
 		if _, err := rule.Alternatives(); err != nil {
 			return err
 		}
@@ -104,12 +107,17 @@ func resolve(ctx context.Context, rules policy.Filesystem, host Host, enters fun
 		w.list = p.Listings.record
 	}
 	allowWrite, allowRead := w.add(rules.AllowWrite, false), w.add(rules.AllowRead, false)
+	allowSockets := w.add(rules.AllowSockets, false)
 	denyWrite, denyRead := w.add(p.Rules.DenyWrite, true), w.add(p.Rules.DenyRead, true)
 	if err := w.run(ctx); err != nil {
 		return nil, err
 	}
 	p.writable, p.Rules.AllowWrite = p.grant("allow_write", allowWrite)
 	p.readable, p.Rules.AllowRead = p.grant("allow_read", allowRead)
+	p.Rules.Home = rules.Home
+	if err := p.grantSockets(allowSockets); err != nil {
+		return nil, err
+	}
 	p.readOnly, p.denied = pathsOf(denyWrite), pathsOf(denyRead)
 	for _, s := range denyWrite {
 		if len(s.found) == 0 {
@@ -157,6 +165,18 @@ func (p *Plan) grant(kind string, searches []*search) (paths []string, kept []po
 	}
 	p.noticeAll(kind+" does not follow the link %s out of the workspace; name its target instead", links)
 	return pathset.Sorted(paths), kept
+}
+
+// grantSockets also makes each socket readable, so that it shows in a hidden folder such as /run.
+func (p *Plan) grantSockets(searches []*search) error {
+	p.sockets, _ = p.grant("allow_sockets", searches)
+	for _, path := range p.sockets {
+		if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
+			return advice.New("allow_sockets names "+pathset.Show(path)+", which is not a Unix socket", "Name the socket itself, or a glob of sockets.")
+		}
+	}
+	p.readable = pathset.Sorted(slices.Concat(p.readable, p.sockets))
+	return nil
 }
 
 // Clone returns a plan that Mirror and Files can change without changing this one.

@@ -16,7 +16,10 @@ func (p *Plan) Files(needs sandbox.Files) (sandbox.Files, error) {
 	p.rankRules(slices.Concat(needs.Writable, needs.Readable, []string{needs.Workspace}))
 	writable := p.open(slices.Concat(p.writable, needs.Writable))
 	areas := subtreesOf(writable, []string{needs.Workspace})
-	files := sandbox.Files{Workspace: needs.Workspace}
+	files := sandbox.Files{Workspace: needs.Workspace, Sockets: p.sockets}
+	if p.Rules.Home != policy.HomeFresh {
+		files.Home = p.host.Home
+	}
 
 	for path, hide := range p.hides {
 		if hide && !p.hiddenAbove(path, needs.Workspace) {
