@@ -11,6 +11,8 @@ _npm_packages=(
 	srt-next@npm:@anthropic-ai/sandbox-runtime@0.0.84
 	@anthropic-ai/claude-code@2.1.358
 	e2b@2.52.0
+	lefthook@2.3.3
+	tsx@4.23.16
 )
 
 tools_up() {
@@ -24,6 +26,9 @@ tools_up() {
 	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs
 	if [ "$(uname)" = Linux ]; then
 		need bwrap:bubblewrap socat:socat busybox:busybox-static /usr/bin/python3:python3
+	fi
+	if [[ $wanted =~ cli ]] && [ "$(uname)" = Linux ]; then
+		need git-crypt:git-crypt chromium:chromium
 	fi
 	_install_npm_packages
 	# shellcheck disable=SC2119 # its option is not wanted
@@ -43,6 +48,8 @@ _install_npm_packages() {
 	if [ "$(cat "$dir/installed" 2>/dev/null)" != "${_npm_packages[*]}" ]; then
 		say "Installing ${_npm_packages[*]} into .tools"
 		mkdir -p "$dir"
+		# An install that is cut short must not pass for the earlier one.
+		rm -f "$dir/installed"
 		(umask 022 && npm install --prefix "$dir" --no-save --no-package-lock --ignore-scripts --no-audit --no-fund --loglevel error "${_npm_packages[@]}" >&2)
 		# npm makes only one of the two versions of srt executable.
 		chmod +x "$dir"/node_modules/{@anthropic-ai/sandbox-runtime,srt-next}/dist/cli.js
