@@ -55,6 +55,8 @@ type TempDir struct {
 	Path string
 	// InMemory means that the folder is a tmpfs of its own.
 	InMemory bool
+	// Except are folders in it, slash-separated, whose files do not count.
+	Except []string
 }
 
 // NewLimits returns the limits for a policy. tempBytes is the provider's default.
@@ -68,7 +70,7 @@ func NewLimits(demand policy.Limits, tempBytes int64, tempDirs ...TempDir) Limit
 func (l Limits) encode() wire.Limits {
 	encoded := wire.Limits{Processes: l.Processes, ProcessLimiter: wire.Limiter(l.ProcessLimiter), TempBytes: l.TempBytes, SpareDisk: l.SpareDisk}
 	for _, dir := range l.TempDirs {
-		encoded.TempDirs = append(encoded.TempDirs, wire.TempDir{Path: wire.Text(dir.Path), InMemory: dir.InMemory})
+		encoded.TempDirs = append(encoded.TempDirs, wire.TempDir{Path: wire.Text(dir.Path), InMemory: dir.InMemory, Except: dir.Except})
 	}
 	return encoded
 }

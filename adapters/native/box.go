@@ -11,6 +11,7 @@ import (
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/cgroup"
+	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -22,6 +23,7 @@ type box struct {
 	lock     io.Closer
 	launcher *launcher
 	cgroup   sandboxCgroup
+	slot     *homeSlot
 	started  time.Time
 
 	destroy    sync.Once
@@ -65,5 +67,12 @@ func (b *box) Destroy(context.Context) error {
 // release removes what the sandbox has on the host, once its engine has been told to end.
 func (b *box) release() error {
 	defer b.cgroup.stopWatchdog()
+	if err := b.slot.release(); err != nil {
+		return cannotEmptyHome(err)
+	}
 	return b.folder.remove()
+}
+
+func cannotEmptyHome(err error) error {
+	return advice.Wrap(err, "cannot remove what the sandbox wrote to its home", "Run `parallel-cc prune` to try again.")
 }

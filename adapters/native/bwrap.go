@@ -12,6 +12,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
 func (p *Provider) findBwrap(writable []string) (string, error) {
@@ -30,15 +31,12 @@ func (p *Provider) bwrap(v view, m method) (*launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	argv := slices.Concat([]string{program}, m.bwrapArgs(), []string{"--"}, m.latePrefix(p.config.Executable), []string{p.config.Executable, guestkit.SocketArg})
-	if m.join != "" || m.lateList != "" {
-		argv = append([]string{"/bin/sh", "-c", m.join + `exec "$@" ` + m.lateRedirection(), "sh"}, argv...)
-	}
+	argv := slices.Concat(m.wrap(program, p.config.Executable), []string{program}, m.bwrapArgs(), []string{"--"}, m.latePrefix(), []string{m.guest, guestkit.SocketArg})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = "/", []string{}
 	// A session of its own has no terminal to inject into, and misses the user's Ctrl-C.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	return &launcher{cmd: cmd}, nil
+	return &launcher{cmd: cmd, extraInput: m.prelude}, nil
 }
 
 // readOnlySysctls makes the kernel's settings read-only. Root needs no capability to
@@ -52,7 +50,7 @@ func readOnlySysctls() []string {
 
 func (m method) bwrapArgs() []string {
 	args := []string{
-		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-net", "--unshare-cgroup-try",
+		"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
 		"--cap-drop", "ALL",
 		// As process 1 the guest cannot be stopped from inside, so it always sees
 		// the link close, and its exit ends the namespace.
@@ -61,24 +59,46 @@ func (m method) bwrapArgs() []string {
 	}
 	// The mounts that follow cover these. A covered mount point still cannot be
 	// renamed, and unlike a visible one it lets files be moved across it.
-	for _, pin := range slices.Backward(m.plan.Pins) {
+	for _, pin := range slices.Backward(m.early.Pins) {
 		args = append(args, "--tmpfs", pin)
 	}
-	args = slices.Concat(args, m.lateOptions(), []string{"--dev", "/dev", "--proc", "/proc"}, m.sharedMemory(), readOnlySysctls())
-	for _, mount := range m.plan.Mounts {
-		switch path := mount.Path; {
-		case mount.Access == mounts.Write:
-			args = append(args, "--bind", path, path)
-		case mount.Access == mounts.Read:
-			args = append(args, "--ro-bind", path, path)
-		case !mount.IsDir:
-			args = append(args, "--ro-bind", "/dev/null", path)
-		case path == "/tmp":
-			args = append(append(args, m.size()...), "--perms", "1777", "--tmpfs", path)
-		default:
-			// Without write permission a write fails, rather than vanishing with the sandbox.
-			// The size is for a command that changes the permission.
-			args = append(append(args, m.size()...), "--perms", "0555", "--tmpfs", path)
+	args = slices.Concat(args, m.networkOptions(), m.lateOptions(), []string{"--dev", "/dev", "--proc", "/proc"}, m.sharedMemory(), readOnlySysctls())
+	for _, b := range m.binds(m.early) {
+		args = append(args, m.mountArgs(b)...)
+	}
+	return append(args, m.linkArgs()...)
+}
+
+func (m method) mountArgs(b bind) []string {
+	switch {
+	case isDeviceGrant(b):
+		return []string{"--dev-bind", b.source, b.Path}
+	case b.Access == mounts.Write:
+		return []string{"--bind", b.source, b.Path}
+	case b.Access == mounts.Read:
+		return []string{"--ro-bind", b.source, b.Path}
+	case m.readsAsEmpty(b):
+		return []string{"--ro-bind", m.emptyFile, b.Path}
+	case !b.IsDir:
+		return []string{"--ro-bind", "/dev/null", b.Path}
+	case b.Path == "/tmp":
+		return append(m.size(), "--perms", "1777", "--tmpfs", b.Path)
+	default:
+		// Without write permission a write fails, rather than vanishing with the sandbox.
+		// The size is for a command that changes the permission.
+		return append(m.size(), "--perms", "0555", "--tmpfs", b.Path)
+	}
+}
+
+func isDeviceGrant(b bind) bool {
+	return b.Access == mounts.Write && policy.Within(b.Path, "/dev") && !policy.Within(b.Path, "/dev/shm")
+}
+
+// linkArgs bring back the links in /run, if the sandbox has an empty one.
+func (m method) linkArgs() (args []string) {
+	for _, link := range m.links {
+		if m.nearest(link.Path).Access == mounts.Hide {
+			args = append(args, "--symlink", link.Target, link.Path)
 		}
 	}
 	return args

@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -24,11 +25,14 @@ func (p *Provider) folder(run sandbox.RunID) folder {
 	return folder(filepath.Join(p.config.StateDir, string(run)))
 }
 
-func (f folder) id() string         { return Name + "-" + filepath.Base(string(f)) }
-func (f folder) scratch() string    { return filepath.Join(string(f), "tmp") }
-func (f folder) groupFile() string  { return filepath.Join(string(f), "group") }
-func (f folder) mountList() string  { return filepath.Join(string(f), "mounts") }
-func (f folder) cgroupFile() string { return filepath.Join(string(f), "cgroups") }
+func (f folder) id() string          { return Name + "-" + filepath.Base(string(f)) }
+func (f folder) scratch() string     { return filepath.Join(string(f), "tmp") }
+func (f folder) groupFile() string   { return filepath.Join(string(f), "group") }
+func (f folder) mountList() string   { return filepath.Join(string(f), "mounts") }
+func (f folder) preludeList() string { return filepath.Join(string(f), "prelude") }
+func (f folder) emptyFile() string   { return filepath.Join(string(f), "empty") }
+func (f folder) slotLink() string    { return filepath.Join(string(f), "slot") }
+func (f folder) cgroupFile() string  { return filepath.Join(string(f), "cgroups") }
 
 // recordCgroups lets another process remove them, should the holder and its watchdog both be killed.
 func (f folder) recordCgroups(dirs []string) error {
@@ -79,6 +83,12 @@ func (f folder) liveGroup() (group int, ok bool) {
 	}
 	_, err = fmt.Fscan(file, &group)
 	return group, err == nil && group > 1 && syscall.Kill(-group, 0) == nil
+}
+
+// hasProcesses reports whether the engine's process group may still exist, even after its holder has died.
+func (f folder) hasProcesses() bool {
+	group, err := strconv.Atoi(strings.TrimSpace(readFile(string(f), filepath.Base(f.groupFile()))))
+	return err == nil && group > 1 && syscall.Kill(-group, 0) == nil
 }
 
 // remove keeps the folder for as long as a cgroup that it records is left.

@@ -21,10 +21,12 @@ type launcher struct {
 	cmd   *exec.Cmd
 	group int
 	// temp is the engine's own folder, if it has one.
-	temp     string
-	output   capped.Tail
-	exited   chan struct{}
-	cleanups []func()
+	temp string
+	// extraInput names a file that the engine gets as descriptor 3, if any.
+	extraInput string
+	output     capped.Tail
+	exited     chan struct{}
+	cleanups   []func()
 }
 
 func (l *launcher) onEnd(cleanup func()) { l.cleanups = append(l.cleanups, cleanup) }
@@ -40,6 +42,14 @@ func (l *launcher) start(link *os.File) error {
 	l.output.Limit = 600
 	l.cmd.Stdin, l.cmd.Stdout, l.cmd.Stderr = link, &l.output, &l.output
 	l.cmd.WaitDelay = 200 * time.Millisecond
+	if l.extraInput != "" {
+		file, err := os.Open(l.extraInput)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		l.cmd.ExtraFiles = []*os.File{file}
+	}
 	if err := l.cmd.Start(); err != nil {
 		l.cleanUp()
 		return err

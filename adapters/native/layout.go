@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
@@ -43,6 +44,15 @@ func (p *Provider) prepareFolders(f folder, spec sandbox.Spec) (layout guestkit.
 		layout.Home, own = filepath.Join(temp, filepath.Base(privateHome)), append(own, temp)
 	}
 	v = p.config.newView(spec.Files, own)
+	if spec.Files.Home != "" {
+		if v.slots, err = makeDir(slotsDir(spec.Cache.Dir, f)); err != nil {
+			return layout, v, err
+		}
+		v.files.Hidden = append(v.files.Hidden, v.slots)
+	}
+	if original := spec.Files.Original; original != "" && !p.movesCopy(spec.Files) {
+		v.path = strings.ReplaceAll(":"+v.path, ":"+original+"/", ":"+spec.Files.Workspace+"/")[1:]
+	}
 	layout.Env = append(p.config.toolchainEnv(), "PATH="+v.path, "TMPDIR="+temp)
 	if p.hasNamespaces() {
 		layout.Limits = guestLimits(spec.Policy.Limits, temp, granted)

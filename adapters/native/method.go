@@ -7,11 +7,15 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"slices"
 	"strconv"
 	"time"
 
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
+	"github.com/parallel-cc/parallel-cc/core/policy"
 )
 
 const (
@@ -23,8 +27,18 @@ const (
 
 // method is one way to have bubblewrap make a sandbox. Not every host allows the best one.
 type method struct {
-	// plan is what bubblewrap mounts.
-	plan mounts.Plan
+	arrangement
+	layout guestkit.Layout
+	// guest is this program's path inside.
+	guest string
+	// early is the part of the plan that bubblewrap mounts.
+	early mounts.Plan
+	// links are symbolic links to make inside.
+	links []symlinks.Link
+	// emptyFile covers the hidden files outside the workspace.
+	emptyFile string
+	// prelude is the file that lists what the guest program does ahead of bubblewrap, if anything.
+	prelude string
 	// lateList is the file that lists what the guest program mounts after it, if anything.
 	lateList string
 	// tmpfsBytes is the size of each writable tmpfs, or zero for a bubblewrap that cannot set one.
@@ -41,15 +55,27 @@ func (m *method) leaveToGuest(f folder) error {
 	if late.Len() == 0 {
 		return nil
 	}
-	list, err := late.Encode(func(path string) []string { return []string{path} }, os.DevNull)
+	list, err := late.Encode(func(path string) []string { return []string{m.inside(path)} }, os.DevNull)
 	if err == nil {
 		err = os.WriteFile(f.mountList(), list, 0o600)
 	}
-	if err != nil {
-		return advice.Wrap(err, "cannot list the sandbox's mounts", "Make room in the state folder.")
+	m.early, m.lateList = early, f.mountList()
+	return err
+}
+
+// emptyHiddenFiles makes hidden files outside the workspace read as empty: a tool that
+// looks for its settings there stops at a file that it may not open. Those in the
+// workspace stay devices, which git does not take for emptied files.
+func (m *method) emptyHiddenFiles(f folder) error {
+	if !slices.ContainsFunc(m.binds(m.plan), m.readsAsEmpty) {
+		return nil
 	}
-	m.plan, m.lateList = early, f.mountList()
-	return nil
+	m.emptyFile = f.emptyFile()
+	return os.WriteFile(m.emptyFile, nil, 0o600)
+}
+
+func (m method) readsAsEmpty(b bind) bool {
+	return b.Access == mounts.Hide && !b.IsDir && !policy.Within(b.Path, m.layout.Workspace)
 }
 
 // lateOptions and latePrefix go before and after the "--" of bubblewrap's arguments.
@@ -61,11 +87,11 @@ func (m method) lateOptions() []string {
 	return []string{"--cap-add", "CAP_SYS_ADMIN", "--cap-add", "CAP_SETPCAP"}
 }
 
-func (m method) latePrefix(executable string) []string {
+func (m method) latePrefix() []string {
 	if m.lateList == "" {
 		return nil
 	}
-	return []string{executable, mounts.ThenExecArg}
+	return []string{m.guest, mounts.ThenExecArg}
 }
 
 // lateRedirection is shell code that gives the list to the guest program.
@@ -94,7 +120,7 @@ func (m method) checkLength(lateFailure error) error {
 	if len(m.bwrapArgs()) <= maxBwrapArgs {
 		return nil
 	}
-	what := fmt.Sprintf("the path rules need %d mounts, which is more than bubblewrap takes", len(m.plan.Mounts)+len(m.plan.Pins))
+	what := fmt.Sprintf("the path rules need %d mounts, which is more than bubblewrap takes", len(m.early.Mounts)+len(m.early.Pins))
 	if lateFailure != nil {
 		return advice.Wrap(lateFailure, what+", and they could not be made inside the sandbox", mounts.TooManyHint)
 	}

@@ -43,5 +43,8 @@ func (r reopened) Destroy(context.Context) error {
 	if group, live := r.folder.liveGroup(); live {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
+	if err := releaseAbandonedSlot(r.folder); err != nil {
+		return cannotEmptyHome(err)
+	}
 	return r.folder.remove()
 }

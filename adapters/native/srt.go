@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -48,11 +47,16 @@ func (p *Provider) findSrt(writable []string) (string, error) {
 	return program, nil
 }
 
-// srtHelpers returns the folder of srt's package from which it runs a helper inside the sandbox.
+// srtHelpers returns what srt runs inside the sandbox: a folder of its package, bash and socat.
 func (p *Provider) srtHelpers(untrusted []string) (dirs []string, err error) {
 	program, err := p.findSrt(untrusted)
 	for _, script := range realPaths(program) {
 		dirs = append(dirs, realPaths(filepath.Join(script, "../../vendor"))...)
+	}
+	for _, name := range []string{"bash", "socat"} {
+		if found, err := hostexec.Find(name, p.config.getenv("PATH"), untrusted); err == nil {
+			dirs = append(dirs, realPaths(found)...)
+		}
 	}
 	return dirs, err
 }
@@ -71,7 +75,7 @@ func (p *Provider) srt(v view, m method, spec sandbox.Spec) (*launcher, error) {
 			return nil, err
 		}
 	}
-	settings, err := srtSettings(m.plan, spec.Policy, bwrap)
+	settings, err := srtSettings(m.srtPlan(), spec.Policy, bwrap)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +97,7 @@ func (p *Provider) srt(v view, m method, spec sandbox.Spec) (*launcher, error) {
 	}
 
 	// The run's ID marks this sandbox's lines in the system log.
-	script := fmt.Sprintf(": %s; exec %s %s", spec.Run, quote(p.config.Executable), guestkit.SocketArg)
+	script := fmt.Sprintf(": %s; exec %s %s", spec.Run, quote(m.guest), guestkit.SocketArg)
 	l.cmd = exec.Command(program, "--settings", settingsFile, "-c", script)
 	l.cmd.Dir = dir
 	l.cmd.Env = []string{
@@ -119,46 +123,6 @@ func quoteAll(words []string) string {
 		quoted[i] = quote(word)
 	}
 	return strings.Join(quoted, " ")
-}
-
-// wrapBwrap writes the script that srt runs as bubblewrap. It adds, after srt's
-// own options, what the bwrap engine has and srt's settings cannot ask for.
-func (p *Provider) wrapBwrap(v view, m method, f folder) (string, error) {
-	bwrap, err := p.findBwrap(v.untrusted)
-	if err != nil {
-		return "", err
-	}
-	bash, err := hostexec.Find("bash", p.config.getenv("PATH"), v.untrusted)
-	if err != nil {
-		return "", p.notInstalled("bash")
-	}
-	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts"}, m.sharedMemory(), readOnlySysctls(), m.lateOptions())
-	if m.lateList != "" {
-		// bubblewrap's own first process would keep the capabilities, and a view without the late mounts.
-		added = append(added, "--as-pid-1")
-	}
-	script := fmt.Sprintf(`#!%s
-options=() count=0
-for word; do
-	((++count))
-	case $word in
-	--tmpfs) options+=(%s) ;;
-	--)
-		%sexec %s "${options[@]}" %s -- %s "${@:count+1}" %s
-		;;
-	esac
-	options+=("$word")
-done
-exec %[4]s "$@"
-`, bash, quoteAll(m.size()), m.join, quote(bwrap), quoteAll(added), quoteAll(m.latePrefix(p.config.Executable)), m.lateRedirection())
-	path := filepath.Join(string(f), "bwrap")
-	// A process forked while the file is open would keep it busy.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	if err := os.WriteFile(path, []byte(script), 0o700); err != nil {
-		return "", advice.Wrap(err, "cannot prepare srt", "Make room in the state folder.")
-	}
-	return path, nil
 }
 
 // checkReadOnlySysctls refuses an srt that has ignored the wrapper, as it does any setting that it does not know.

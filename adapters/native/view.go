@@ -20,6 +20,10 @@ type view struct {
 	path string
 	// untrusted are the folders from which no host program may be taken.
 	untrusted []string
+	// programs run inside before the guest has confined the sandbox.
+	programs []string
+	// slots is the folder of the homeSlots.
+	slots string
 }
 
 // newView adds to files. own are the sandbox's own writable folders.
@@ -36,6 +40,9 @@ func (c Config) newView(files sandbox.Files, own []string) view {
 	readable := realPaths(c.Executable)
 	dirs := filepath.SplitList(c.getenv("PATH"))
 	for i, dir := range dirs {
+		if files.Original != "" && symlinks.Within(symlinks.Follow(dir).Path, []string{files.Original}) {
+			continue // The copy has its own.
+		}
 		if !symlinks.Within(dir, shared) && !symlinks.Within(dir, []string{"/tmp", "/var/run"}) {
 			continue
 		}
@@ -53,9 +60,21 @@ func (c Config) newView(files sandbox.Files, own []string) view {
 	files.Hidden = slices.Concat(files.Hidden, shared, realPaths(c.StateDir))
 	return view{
 		files:     files,
+		programs:  realPaths(c.Executable),
 		path:      strings.Join(dirs, ":"),
 		untrusted: slices.Concat(c.Untrusted, []string{files.Workspace}, files.Writable),
 	}
+}
+
+// systemLinks returns the links in /run through which NixOS and Guix find their programs and drivers.
+func systemLinks() (links []symlinks.Link) {
+	for _, name := range []string{"current-system", "booted-system", "opengl-driver", "opengl-driver-32"} {
+		path := filepath.Join("/run", name)
+		if target, err := os.Readlink(path); err == nil {
+			links = append(links, symlinks.Link{Path: path, Target: target})
+		}
+	}
+	return links
 }
 
 // realPaths resolves links, and leaves out what is absent or not absolute.

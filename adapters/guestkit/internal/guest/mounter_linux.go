@@ -24,10 +24,14 @@ func MountThenExec(argv []string) int {
 		err = os.NewSyscallError("unshare", unix.Unshare(unix.CLONE_NEWNS))
 	}
 	if err == nil {
-		err = mountAll(list)
+		err = errors.Join(mountAll(list), mountOverlays(list.Overlays))
+	}
+	if list.OpenLowPorts {
+		// Where this is refused, the error comes when such a port is opened, and names it.
+		_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	}
 	if err == nil {
-		err = dropFromAllSets(unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP)
+		err = dropFromAllSets(unix.CAP_SYS_ADMIN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_NET_ADMIN, unix.CAP_SETPCAP)
 	}
 	if err == nil {
 		err = fmt.Errorf("cannot start %s: %w", argv[0], syscall.Exec(argv[0], argv, os.Environ()))

@@ -16,6 +16,7 @@ import (
 type tempDir struct {
 	path     string
 	inMemory bool
+	except   []string
 	limit    int64
 
 	mu sync.Mutex
@@ -26,7 +27,7 @@ type tempDir struct {
 }
 
 func newTempDir(dir wire.TempDir, limits wire.Limits) (*tempDir, error) {
-	d := &tempDir{path: string(dir.Path), inMemory: dir.InMemory, limit: limits.TempBytes}
+	d := &tempDir{path: string(dir.Path), inMemory: dir.InMemory, except: dir.Except, limit: limits.TempBytes}
 	var err error
 	if _, d.free, err = d.space(); limits.SpareDisk && !d.inMemory && d.free > 0 {
 		d.limit = min(d.limit, d.free/2)
@@ -95,11 +96,14 @@ func (d *tempDir) size() int64 {
 		}
 	}
 	// A workspace or a grant may be mounted inside the folder.
-	mounted := procfs.MountPoints()
+	skipped := procfs.MountPoints()
+	for _, dir := range d.except {
+		skipped[filepath.Join(d.path, dir)] = true
+	}
 	_ = filepath.WalkDir(d.path, func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil || path == d.path:
-		case !mounted[path]:
+		case !skipped[path]:
 			count(entry.Info())
 		case entry.IsDir():
 			return fs.SkipDir

@@ -27,6 +27,7 @@ const (
 type TempDir struct {
 	Path     Text
 	InMemory bool
+	Except   []string
 }
 
 // Exhausted names the limits that a command has met.

@@ -8,7 +8,14 @@ type Mounts struct {
 	Cover                             Text
 	HiddenFiles, HiddenDirs, ReadOnly []Text
 	Pins                              []Pins
+
+	// Overlays and OpenLowPorts are for a guest program that runs ahead of the engine, and prepares what that will use.
+	Overlays     []Overlay
+	OpenLowPorts bool
 }
+
+// Overlay is mounts.Overlay as it travels.
+type Overlay struct{ Lower, Upper, Work, Target Text }
 
 // Pins are folders that no command may rename or remove.
 type Pins struct {

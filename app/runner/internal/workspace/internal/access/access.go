@@ -243,7 +243,7 @@ func (p *Plan) DenyWrite() (rules []policy.PathRule, paths []string) {
 }
 
 // Mirror makes the rules inside the workspace cover its private copy too, and
-// takes the grants for writing away from the original. It walks the copy once.
+// takes the grants away from the original. It walks the copy once.
 func (p *Plan) Mirror(ctx context.Context, copyDir string) error {
 	p.copyDir, p.spelling = copyDir, newSpelling(copyDir)
 	w := walker{spelling: p.spelling}
@@ -273,7 +273,8 @@ func (p *Plan) Mirror(ctx context.Context, copyDir string) error {
 	if symlinks.Within(p.host.Root, p.readOnly) {
 		p.readOnly = append(p.readOnly, copyDir)
 	}
-	p.writable = pathset.Select(p.writable, func(path string) bool { return !policy.Within(path, p.host.Root) })
+	outside := func(path string) bool { return !policy.Within(path, p.host.Root) }
+	p.writable, p.readable = pathset.Select(p.writable, outside), append(pathset.Select(p.readable, outside), p.sockets...)
 	for list, searches := range lists {
 		*list = append(*list, pathset.Select(pathsOf(searches), func(path string) bool { return policy.Within(path, copyDir) })...)
 	}

@@ -22,15 +22,19 @@ func (p *Plan) Files(needs sandbox.Files) (sandbox.Files, error) {
 	}
 
 	for path, hide := range p.hides {
-		if hide && !p.hiddenAbove(path, needs.Workspace) {
+		if hide && !p.hiddenAbove(path) {
 			files.Hidden = append(files.Hidden, path)
 		}
+	}
+	if p.copyDir != "" {
+		// A test that found the original's files would pass on code that the run did not edit.
+		files.Hidden = append(files.Hidden, p.host.Root)
 	}
 	slices.Sort(files.Hidden)
 	// A grant adds something if it is the outermost of its kind, or reopens what is hidden.
 	adds := func(others subtrees) func(string) bool {
 		return func(path string) bool {
-			return path != needs.Workspace && (!others.above(path) || p.hiddenAbove(path, needs.Workspace))
+			return path != needs.Workspace && (!others.above(path) || p.hiddenAbove(path))
 		}
 	}
 	files.Writable = pathset.Select(writable, adds(areas))
@@ -52,12 +56,11 @@ func (p *Plan) open(grants []string) []string {
 	return pathset.Select(pathset.Sorted(grants), func(path string) bool { return !p.hides[path] })
 }
 
-// hiddenAbove reports whether the nearest rule above path is a deny.
-func (p *Plan) hiddenAbove(path, workspace string) bool {
+// hiddenAbove reports whether the nearest rule above path hides it.
+func (p *Plan) hiddenAbove(path string) bool {
 	for at := range upwards(filepath.Dir(path)) {
-		// With a private copy, the original is no grant.
-		if hide, ruled := p.hides[at]; ruled && at != path && (at != p.host.Root || at == workspace) {
-			return hide
+		if hide, ruled := p.hides[at]; ruled && at != path {
+			return hide || at == p.host.Root && p.copyDir != ""
 		}
 	}
 	return false
