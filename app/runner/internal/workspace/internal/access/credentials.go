@@ -16,7 +16,7 @@ import (
 const (
 	inHome = `.ssh .aws .gnupg .azure .kube .docker .netrc .npmrc .yarnrc.yml .pypirc .git-credentials
 		.git-credential-cache .claude .claude.json .claude.json.backup .codex .gemini .e2b .pgpass .my.cnf
-		.store-token .password-store .s3cfg .boto .oci .terraformrc .terraform.d/credentials.tfrc.json
+		.vault-token .password-store .s3cfg .boto .oci .terraformrc .terraform.d/credentials.tfrc.json
 		.cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties
 		.mozilla .thunderbird .pki snap/firefox snap/chromium .var/app .Xauthority
 		.bash_history .zsh_history .zhistory .zsh_sessions .bash_sessions .sh_history .history .python_history
@@ -89,7 +89,7 @@ func LooksLikeCredential(file string) bool {
 		return true
 	}
 	switch name {
-	case ".npmrc", ".netrc", "_netrc", ".pypirc", ".git-credentials", ".pgpass", ".htpasswd", ".store-token", ".dev.vars",
+	case ".npmrc", ".netrc", "_netrc", ".pypirc", ".git-credentials", ".pgpass", ".htpasswd", ".vault-token", ".dev.vars",
 		"id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "kubeconfig", "credentials", "credentials.json", ".credentials.json",
 		"service-account.json", "secrets.json", "secrets.yaml", "secrets.yml":
 		return true
