@@ -94,7 +94,7 @@ func (l *launcher) workspaceOptions(task Task, folder store.Folder, notify func(
 		StateDir: l.Host.StateDir, Home: l.Host.Home, Environ: l.Host.Environ,
 		Rules: l.Policy.Filesystem, ConfigFiles: l.ProtectedFiles, IgnoreFiles: l.IgnoreFiles,
 		Branch: task.Branch, Title: task.Title(), Base: l.base, WithChanges: l.WithChanges,
-		GitUser: l.GitUser, GitEmail: l.GitEmail,
+		GitUser: l.GitUser, GitEmail: l.GitEmail, Ignored: workspace.Ignored(l.Ignored), Include: l.Include,
 		Track: l.TrackChanges, Notify: notify,
 	}
 }

@@ -2,12 +2,14 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"path/filepath"
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/internal/plaintext"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/agents/claude"
+	"github.com/parallel-cc/parallel-cc/core/advice"
 	"github.com/parallel-cc/parallel-cc/core/agent"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -58,6 +60,11 @@ type Options struct {
 	GitUser, GitEmail string
 	// WithChanges carries the uncommitted changes into the copy of a task with a Branch.
 	WithChanges bool
+	// Ignored says whether the private copy of a task with a Branch gets the git-ignored
+	// files. If it is empty, it does on a provider that runs the host's programs.
+	Ignored Ignored
+	// Include names ignored files that a copy gets on any provider, in the form of a .gitignore.
+	Include []string
 	// TrackChanges records what a command changes in place, and its metrics,
 	// which costs a scan of the workspace. An agent's changes are always recorded.
 	TrackChanges bool
@@ -67,6 +74,15 @@ type Options struct {
 	// Log may be nil.
 	Log *slog.Logger
 }
+
+// Ignored is what becomes of git-ignored files, such as node_modules, when a private copy is made.
+type Ignored string
+
+// The values of Options.Ignored.
+const (
+	IgnoredCopy Ignored = "copy"
+	IgnoredNone Ignored = "none"
+)
 
 // ClaudeCode returns the adapter of that agent. authMethod is "api-key" or
 // "oauth" to take only that kind of credential, and "" for whichever is there.
@@ -129,6 +145,9 @@ type Event struct {
 }
 
 func (o Options) withDefaults() (_ Options, err error) {
+	if o.Ignored != "" && o.Ignored != IgnoredCopy && o.Ignored != IgnoredNone {
+		return o, advice.New(fmt.Sprintf("%q is not a value of Options.Ignored", o.Ignored), "Use IgnoredCopy or IgnoredNone, or leave it empty.")
+	}
 	if o.Host.Home == "" {
 		if o.Host, err = CurrentHost(); err != nil {
 			return o, err

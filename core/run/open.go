@@ -73,7 +73,11 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 		return nil, fallback.Final(err)
 	}
 	done := s.during("preparing the workspace")
-	p.checkout, err = s.plan.Workspace.Prepare(ctx, p.local)
+	if adaptive, ok := s.plan.Workspace.(AdaptiveWorkspace); ok {
+		p.checkout, err = adaptive.PrepareFor(ctx, can)
+	} else {
+		p.checkout, err = s.plan.Workspace.Prepare(ctx, p.local)
+	}
 	if done(); err != nil {
 		return nil, fallback.Final(err)
 	}

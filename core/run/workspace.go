@@ -3,6 +3,7 @@ package run
 import (
 	"context"
 
+	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
 
@@ -11,6 +12,13 @@ type Workspace interface {
 	// Prepare makes the files ready for one provider. With local false, the
 	// sandbox shares no files with the host. After an error nothing is left.
 	Prepare(ctx context.Context, local bool) (Checkout, error)
+}
+
+// AdaptiveWorkspace is a Workspace whose files depend on more of a provider
+// than where it runs. PrepareFor is then called in place of Prepare.
+type AdaptiveWorkspace interface {
+	Workspace
+	PrepareFor(ctx context.Context, can policy.Capabilities) (Checkout, error)
 }
 
 // Checkout is the files that one run works on. Whatever it needs later, it

@@ -66,7 +66,7 @@ func (s *workspaceConfig) options(workspace runner.Workspace) runner.Options {
 	c := s.Config
 	return runner.Options{
 		Host: s.Host, Workspace: workspace, Providers: s.providers, Preference: c.Preference,
-		Policy: c.Policy, ProtectedFiles: c.Files, IgnoreFiles: c.IgnoreFiles,
+		Policy: c.Policy, ProtectedFiles: c.Files, IgnoreFiles: c.IgnoreFiles, Ignored: c.Ignored, Include: c.Include,
 		Timeout: c.Timeout, Setup: c.Setup, Env: c.Env, GitUser: c.GitUser, GitEmail: c.GitEmail, Log: s.Log,
 		Agent: c.Agent.New(), AgentSettings: c.AgentSettings,
 	}

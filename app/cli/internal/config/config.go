@@ -11,6 +11,7 @@ import (
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/agents"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/providers"
 	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/app/runner"
 	"github.com/parallel-cc/parallel-cc/core/agent"
 	"github.com/parallel-cc/parallel-cc/core/fallback"
 	"github.com/parallel-cc/parallel-cc/core/policy"
@@ -66,6 +67,9 @@ type Config struct {
 	AgentSettings     agent.Settings
 	GitUser, GitEmail string
 	LogLevel          slog.Level
+	// Ignored and Include say which git-ignored files a copy of the workspace gets.
+	Ignored runner.Ignored
+	Include []string
 	// Providers have their settings loaded.
 	Providers []providers.Descriptor
 	// IgnoreFiles name the files in a workspace that list what must not leave the machine.

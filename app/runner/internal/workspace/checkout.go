@@ -8,12 +8,12 @@ import (
 	"slices"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/access"
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/filecopy"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/git"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/core/advice"
-	"github.com/parallel-cc/parallel-cc/core/hostfs"
 	"github.com/parallel-cc/parallel-cc/core/run"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -27,10 +27,11 @@ type Checkout struct {
 	// unsaved is set until the state is on disk.
 	unsaved bool
 
-	// files, setup and listings are known only to the process that prepared the run.
+	// files, setup, listings and ignored are known only to the process that prepared the run.
 	files    sandbox.Files
 	setup    gitSetup
 	listings access.Listings
+	ignored  ignoredFiles
 
 	// leaveFolder keeps Collect from merging into the user's folder.
 	leaveFolder bool
@@ -215,7 +216,7 @@ func (c *Checkout) removeCopy(ctx context.Context) error {
 	if err := c.mark(releasedFile); err != nil || !c.Tracked && c.opened == nil {
 		return err
 	}
-	return errors.Join(hostfs.RemoveAll(c.path(copyDir)), os.RemoveAll(c.path(borrowedDir)), gitstore.Tidy(c.path(storeDir)))
+	return errors.Join(filecopy.RemoveAll(c.path(copyDir)), os.RemoveAll(c.path(borrowedDir)), gitstore.Tidy(c.path(storeDir)))
 }
 
 // inspect disarms and reports what a local sandbox did to protected and

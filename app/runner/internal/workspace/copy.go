@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
@@ -25,7 +26,25 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := p.whileCheckingChanges(ctx, v, func() error { return p.buildCopy(ctx, v, submodules) }); err != nil {
+	err = p.whileCheckingChanges(ctx, v, func() error {
+		// The listing only reads the original, so it need not wait for the checkout.
+		var (
+			listErr error
+			listing sync.WaitGroup
+		)
+		listing.Go(func() { p.ignored, listErr = p.chooseIgnored(ctx, v, submodules, pathset.Of()) })
+		err := p.buildCopy(ctx, v, submodules)
+		listing.Wait()
+		return cmp.Or(err, listErr)
+	})
+	if err != nil {
+		return err
+	}
+	p.Carried = p.ignored.roots
+	if err := p.carryIntoCopy(ctx); err != nil {
+		return err
+	}
+	if err := gitstore.SetExcludes(p.workDir(), p.carriedRules()); err != nil {
 		return err
 	}
 

@@ -90,7 +90,8 @@ func (c *Checkout) scanCopy(ctx context.Context, v *gitstore.Store, h *history) 
 	if err := index.Native().Update(ctx, changes); err != nil {
 		return "", err
 	}
-	skip := func(path string, _ bool) bool { return leftOut.Covers(path) }
+	carried := c.skipCarried()
+	skip := func(path string, tracked bool) bool { return leftOut.Covers(path) || carried(path, tracked) }
 	unread, err := index.Scan(ctx, skip)
 	if len(unread) > 0 {
 		if err := hostfs.OpenUp(c.workDir()); err != nil {

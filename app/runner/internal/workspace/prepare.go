@@ -23,6 +23,7 @@ type preparation struct {
 	*Checkout
 	opts Options
 	plan *access.Plan
+	can  policy.Capabilities
 
 	userConfig, config repo.Config
 }

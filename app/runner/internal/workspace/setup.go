@@ -184,6 +184,9 @@ func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
 	if err := c.peer(v, box).Send(ctx, c.Branch, c.Subdir); err != nil {
 		return err
 	}
+	if err := c.carryToRemote(ctx, c.peer(v, box)); err != nil {
+		return err
+	}
 	c.Unsent = false
 	return c.save()
 }

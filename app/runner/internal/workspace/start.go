@@ -145,9 +145,18 @@ func (p *preparation) prepareRemote(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, err := p.chooseStart(ctx, v, pathset.Of(ignored...)); err != nil {
+	submodules, err := p.chooseStart(ctx, v, pathset.Of(ignored...))
+	if err != nil {
 		return err
 	}
+	if p.opts.Ignored == IgnoredCopy {
+		p.notify("--ignored copy sends nothing to a remote provider; name the ignored files that may go with --include")
+	}
+	if p.ignored, err = p.chooseIgnored(ctx, v, submodules, pathset.Of(ignored...)); err != nil {
+		return err
+	}
+	p.Carried = p.ignored.roots
+	p.setup.ignore += p.carriedRules()
 	return p.whileCheckingChanges(ctx, v, func() error {
 		if err := p.leaveOut(ctx, v, rules); err != nil {
 			return err

@@ -70,6 +70,8 @@ type Origin struct {
 	// LeftOut are tracked files that the command could not see.
 	LeftOut    []string `json:"leftOut,omitempty"`
 	Submodules []string `json:"submodules,omitempty"`
+	// Carried are the ignored files and folders that the copy got from the checkout.
+	Carried []string `json:"carried,omitempty"`
 }
 
 // Delivery is the stored work, and how far it has reached the user.

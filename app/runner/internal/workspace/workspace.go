@@ -42,6 +42,9 @@ type Options struct {
 	Base              string
 	WithChanges       bool
 	GitUser, GitEmail string
+	// Ignored and Include, which has patterns in the form of a .gitignore, say which ignored files a copy gets.
+	Ignored Ignored
+	Include []string
 	// Track records the changes of a local run in place. Without it, nothing is scanned.
 	Track bool
 	// Notify tells the user one line. It may be nil.
@@ -114,6 +117,15 @@ func (w *Workspace) checkout(plan *access.Plan) *Checkout {
 
 // Prepare implements run.Workspace. The result is a *Checkout.
 func (w *Workspace) Prepare(ctx context.Context, local bool) (run.Checkout, error) {
+	if local {
+		return w.PrepareFor(ctx, policy.Capabilities{policy.CapLocalFiles})
+	}
+	return w.PrepareFor(ctx, nil)
+}
+
+// PrepareFor implements run.AdaptiveWorkspace. The result is a *Checkout.
+func (w *Workspace) PrepareFor(ctx context.Context, can policy.Capabilities) (run.Checkout, error) {
+	local := can.Has(policy.CapLocalFiles)
 	if _, err := os.Stat(w.opts.Location.Root); err != nil {
 		return nil, advice.Wrap(err, "the workspace is gone", "Run from a folder that exists.")
 	}
@@ -129,7 +141,7 @@ func (w *Workspace) Prepare(ctx context.Context, local bool) (run.Checkout, erro
 		return nil, err
 	}
 	c.Remote, c.Tracked = !local, w.opts.Track || c.OnBranch || !local
-	p := preparation{Checkout: c, opts: w.opts, plan: plan}
+	p := preparation{Checkout: c, opts: w.opts, plan: plan, can: can}
 	if err := p.run(ctx); err != nil {
 		hint := "Check that `git status` and `git fsck` work in it."
 		if nearlyFull(c.dir) {

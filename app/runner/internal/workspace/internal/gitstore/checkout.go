@@ -108,6 +108,9 @@ func (v *Store) CloneTop(ctx context.Context, c Clone, tree string) error {
 	return index.saveAs(filepath.Join(c.Dir, ".git/index"))
 }
 
+// SetExcludes gives the clone in dir ignore rules of its own.
+func SetExcludes(dir, rules string) error { return writeIn(dir, ".git/info/exclude", rules) }
+
 // CloneSubmodule makes the repository for a submodule's files.
 func (v *Store) CloneSubmodule(ctx context.Context, c Clone) error {
 	if err := v.initClone(c); err != nil {

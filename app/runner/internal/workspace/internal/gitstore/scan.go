@@ -82,14 +82,13 @@ func (i *Index) untracked(ctx context.Context, skip Skip) (files []string, said 
 		var fresh []Entry
 		for _, item := range git.Split(out.String()) {
 			path, nested := strings.CutSuffix(item, "/")
-			// git looks into a nested repository once the index has any path in it.
-			switch marker := path + "/.parallel-cc-marker"; {
+			switch marker := i.store.markerIn(path); {
 			case skip(path, false):
 			case !nested:
 				files = append(files, path)
-			case !slices.Contains(markers, marker):
-				markers = append(markers, marker)
-				fresh = append(fresh, Entry{Mode: modeFile, ID: i.store.emptyTree(), Path: marker})
+			case !slices.Contains(markers, marker.Path):
+				markers = append(markers, marker.Path)
+				fresh = append(fresh, marker)
 			}
 		}
 		if len(fresh) == 0 {

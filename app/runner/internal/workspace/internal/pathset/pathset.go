@@ -4,6 +4,7 @@ package pathset
 import (
 	"fmt"
 	"iter"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -78,6 +79,12 @@ func Select(paths []string, keep func(string) bool) []string {
 // Sorted returns the paths in order, each once.
 func Sorted(paths []string) []string {
 	return slices.Compact(slices.Sorted(slices.Values(paths)))
+}
+
+// Outermost returns, in order, those of the paths that lie below none of the others.
+func Outermost(paths []string) []string {
+	all := Of(paths...)
+	return Select(Sorted(paths), func(name string) bool { return !all.Covers(path.Dir(name)) })
 }
 
 // Show returns the paths as text for one line, safe to print whoever chose the names.

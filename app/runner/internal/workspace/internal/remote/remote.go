@@ -62,7 +62,7 @@ func (p Peer) exec(ctx context.Context, script string, args ...string) (out, sai
 	case result.ExitCode == statusDamaged:
 		err = fmt.Errorf("%w (%s)", gitstore.ErrCorrupt, said)
 	case result.ExitCode == statusNotFound:
-		err = advice.New("the sandbox lacks a program that moves the files: "+said, "Use a template that has git and a POSIX shell.")
+		err = advice.New("the sandbox lacks a program that moves the files: "+said, "Use a template that has git and a POSIX shell, and tar for --include.")
 	default:
 		err = fmt.Errorf("git in the sandbox ended with status %d: %s", result.ExitCode, said)
 	}
@@ -76,6 +76,17 @@ func (p Peer) Send(ctx context.Context, branch, subdir string) error {
 	})
 	if err == nil {
 		_, _, err = p.exec(ctx, unpackScript, p.Sent, branch, subdir)
+	}
+	return err
+}
+
+// Extract unpacks into the workspace the tar archive that write produces.
+func (p Peer) Extract(ctx context.Context, write func(io.Writer) error) error {
+	err := p.Store.Spool(write, func(archive *os.File) error {
+		return p.Box.Upload(ctx, p.transferDir()+"/files.tar", 0o600, archive)
+	})
+	if err == nil {
+		_, _, err = p.exec(ctx, `tar -xopf "$kit/files.tar"; rm "$kit/files.tar"`)
 	}
 	return err
 }

@@ -1,0 +1,26 @@
+package config
+
+import (
+	"github.com/parallel-cc/parallel-cc/app/cli/internal/schema"
+	"github.com/parallel-cc/parallel-cc/app/runner"
+)
+
+// workspaceKeys say what a copy of the workspace holds.
+func (c *Config) workspaceKeys() []schema.Key {
+	return schema.InBlock("workspace", HeadingWhere,
+		schema.Key{
+			Name: "ignored", Parse: schema.SetField(&c.Ignored, ignoredMode), Assumed: "copy where the provider runs your programs, else none",
+			Flag: schema.Flag{Name: "ignored", Arg: "copy|none"},
+			Help: "give a private copy git-ignored files", Details: "Such as `node_modules`: see [ignored files](workspace.md#ignored-files)", Example: `"none"`,
+		},
+		schema.Key{
+			Name: "include", Parse: schema.AppendField(&c.Include, schema.Text), Merge: schema.Grants,
+			Flag: schema.Flag{Name: "include", Arg: "PATTERN"},
+			Help: "ignored files to carry on any provider", Details: "In `.gitignore` form", Example: `[".env.test"]`,
+		})
+}
+
+func ignoredMode(v schema.Value) (runner.Ignored, string, error) {
+	_, name, err := schema.OneOf(string(runner.IgnoredCopy), string(runner.IgnoredNone))(v)
+	return runner.Ignored(name), name, err
+}

@@ -1,0 +1,231 @@
+package filecopy
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
+)
+
+// errReplaced is for a file that is no longer the one that was listed.
+var errReplaced = errors.New("the file was replaced")
+
+// isMissed reports whether an error is the fault of one source file, and so need not stop the rest.
+func isMissed(err error) bool {
+	return errors.Is(err, errReplaced) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission)
+}
+
+// Copy copies the listed files from source into dest, several folders at once.
+// It replaces nothing that dest has, and writes through none of its links. It
+// returns the paths that could not be read, or were replaced since the listing.
+func Copy(ctx context.Context, source, dest *os.Root, folders []Folder) (missed []string, err error) {
+	c := copier{source: source, dest: dest, usable: map[string]bool{".": true}}
+	err = inParallel(ctx, func(start func(job) bool) error {
+		for _, folder := range folders {
+			if usable, err := c.makeFolder(folder.Path); err != nil {
+				return err
+			} else if usable && !start(func(ctx context.Context) error { return c.copyFiles(ctx, folder) }) {
+				break
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Folders get their modes and times last, and the innermost first, as a read-only one takes no more files.
+	for _, folder := range slices.Backward(folders) {
+		if err := c.finishFolders(folder); err != nil {
+			return nil, err
+		}
+	}
+	return c.missed, nil
+}
+
+type copier struct {
+	source, dest *os.Root
+	// usable says of each folder that was asked for whether it is one in dest, and not a file or a link.
+	usable map[string]bool
+
+	mu     sync.Mutex
+	missed []string
+}
+
+func (c *copier) makeFolder(name string) (bool, error) {
+	for _, dir := range append(slices.Collect(pathset.Parents(name)), name) {
+		usable, known := c.usable[dir]
+		if !known {
+			err := c.dest.Mkdir(dir, 0o777)
+			if usable = err == nil; errors.Is(err, fs.ErrExist) {
+				var info fs.FileInfo
+				info, err = c.dest.Lstat(dir)
+				usable = err == nil && info.IsDir()
+			}
+			if c.usable[dir] = usable; err != nil {
+				return false, err
+			}
+		}
+		if !usable {
+			return false, nil
+		}
+	}
+	return true, nil
+}
+
+func (c *copier) finishFolders(parent Folder) error {
+	for _, info := range parent.Entries {
+		if !info.IsDir() {
+			continue
+		}
+		// An empty folder is made only here.
+		name := path.Join(parent.Path, info.Name())
+		usable, err := c.makeFolder(name)
+		if usable {
+			err = errors.Join(c.dest.Chtimes(name, time.Time{}, info.ModTime()), c.dest.Chmod(name, info.Mode().Perm()))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *copier) copyFiles(ctx context.Context, folder Folder) error {
+	from, err := c.source.OpenRoot(folder.Path)
+	if err != nil {
+		return c.forgive(err, folder.Path)
+	}
+	defer from.Close()
+	to, err := c.dest.OpenRoot(folder.Path)
+	if err != nil {
+		return err
+	}
+	defer to.Close()
+	for _, info := range folder.Entries {
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case info.IsDir():
+			continue
+		case info.Mode().IsRegular():
+			err = copyFile(ctx, from, to, info)
+		default:
+			err = copyLink(from, to, info.Name())
+		}
+		if err != nil && !errors.Is(err, fs.ErrExist) {
+			if err := c.forgive(err, path.Join(folder.Path, info.Name())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *copier) forgive(err error, name string) error {
+	if !isMissed(err) {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.missed = append(c.missed, name)
+	return nil
+}
+
+func copyLink(from, to *os.Root, name string) error {
+	target, err := from.Readlink(name)
+	if err != nil {
+		return err
+	}
+	return to.Symlink(target, name)
+}
+
+// openListed opens the very file that was listed, and never what a link put in its place leads to.
+func openListed(dir *os.Root, name string, listed fs.FileInfo) (*os.File, fs.FileInfo, error) {
+	file, err := dir.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	if err == nil && (!os.SameFile(info, listed) || !info.Mode().IsRegular()) {
+		err = errReplaced
+	}
+	if err != nil {
+		file.Close()
+		return nil, nil, err
+	}
+	return file, info, nil
+}
+
+func copyFile(ctx context.Context, from, to *os.Root, listed fs.FileInfo) error {
+	name := listed.Name()
+	in, info, err := openListed(from, name, listed)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	if cloneFile(in, to, name) {
+		return nil
+	}
+	// O_NONBLOCK means nothing to a regular file, and saves Go four system calls on each.
+	out, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
+	if err != nil {
+		return err
+	}
+	err = errors.Join(copyContent(ctx, out, in, info.Size()), out.Chmod(info.Mode().Perm()), out.Close())
+	if err != nil {
+		return err
+	}
+	return to.Chtimes(name, time.Time{}, info.ModTime())
+}
+
+// copyContent copies in pieces, so that a large file does not delay Ctrl-C. On Linux, Go
+// does it with copy_file_range, which makes reflinks where the file system has them.
+func copyContent(ctx context.Context, out io.Writer, in *os.File, size int64) error {
+	const piece = 64 << 20
+	for ; size > 0 && ctx.Err() == nil; size -= piece {
+		if _, err := io.CopyN(out, in, min(size, piece)); errors.Is(err, io.EOF) {
+			return errReplaced
+		} else if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+type job func(context.Context) error
+
+// inParallel runs the jobs that feed starts, and returns the first error. After one, start returns false.
+func inParallel(ctx context.Context, feed func(start func(job) bool) error) error {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	jobs := make(chan job, 64)
+	var workers sync.WaitGroup
+	// Workers often wait for the disk, so there are more of them than processors.
+	for range min(2*runtime.GOMAXPROCS(0), 16) {
+		workers.Go(func() {
+			for do := range jobs {
+				if ctx.Err() != nil {
+					continue
+				}
+				if err := do(ctx); err != nil {
+					stop(err)
+				}
+			}
+		})
+	}
+	if err := feed(func(do job) bool { jobs <- do; return ctx.Err() == nil }); err != nil {
+		stop(err)
+	}
+	close(jobs)
+	workers.Wait()
+	return context.Cause(ctx)
+}
