@@ -24,6 +24,7 @@ type box struct {
 	launcher *launcher
 	cgroup   sandboxCgroup
 	slot     *homeSlot
+	notify   func(line string)
 	started  time.Time
 
 	destroy    sync.Once
@@ -59,6 +60,9 @@ func (b *box) Destroy(context.Context) error {
 		}
 		<-b.Ended()
 		_ = b.lock.Close()
+		if line := b.slot.discardedNotice(); line != "" {
+			b.notify(line)
+		}
 		b.destroyErr = b.release()
 	})
 	return b.destroyErr

@@ -3,6 +3,7 @@
 package native
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -90,8 +91,16 @@ func (m method) mountArgs(b bind) []string {
 	}
 }
 
+// isDeviceGrant reports whether b opens a device, or a folder of them such as /dev/dri.
 func isDeviceGrant(b bind) bool {
-	return b.Access == mounts.Write && policy.Within(b.Path, "/dev") && !policy.Within(b.Path, "/dev/shm")
+	if b.Access != mounts.Write {
+		return false
+	}
+	if policy.Within(b.Path, "/dev") {
+		return !policy.Within(b.Path, "/dev/shm")
+	}
+	info, err := os.Lstat(b.source)
+	return err == nil && info.Mode()&fs.ModeDevice != 0
 }
 
 // linkArgs bring back the links in /run, if the sandbox has an empty one.

@@ -27,7 +27,7 @@ func (p *Provider) create(ctx context.Context, engine Engine, spec sandbox.Spec)
 	if engine == Srt && spec.Policy.Limits.Processes != 0 {
 		spec.Policy.Limits.Processes += srtProcesses
 	}
-	b := &box{folder: p.folder(spec.Run), started: time.Now()}
+	b := &box{folder: p.folder(spec.Run), notify: spec.Notify, started: time.Now()}
 	defer func() {
 		if err != nil {
 			_ = b.release()

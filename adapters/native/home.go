@@ -88,7 +88,7 @@ func (h userHome) link(a *arrangement) (string, error) {
 
 // layers returns the home's layer. With overlays, it adds one for each cache that a link leads out of the home.
 func (h userHome) layers(a *arrangement, overlays bool) []layer {
-	layers := []layer{{Lower: h.dir, Dir: filepath.Join(h.slot.dir, "home")}}
+	layers := []layer{{Lower: h.dir, Dir: filepath.Join(h.slot.dir, "home"), Overlaid: overlays}}
 	for _, name := range h.caches {
 		switch cache := symlinks.From(h.dir, name); {
 		case !overlays || len(cache.Links) == 0:
@@ -98,7 +98,7 @@ func (h userHome) layers(a *arrangement, overlays bool) []layer {
 			layers[0].Kept = append(layers[0].Kept, cache.Path[len(h.dir)+1:])
 		case cache.Info != nil && cache.Info.IsDir() && a.nearest(cache.Path).Access == mounts.Read &&
 			!slices.ContainsFunc(layers, func(l layer) bool { return policy.Within(cache.Path, l.Lower) || policy.Within(l.Lower, cache.Path) }):
-			layers = append(layers, layer{Lower: cache.Path, Dir: filepath.Join(h.slot.dir, url.PathEscape(name)), Kept: []string{"."}})
+			layers = append(layers, layer{Lower: cache.Path, Dir: filepath.Join(h.slot.dir, url.PathEscape(name)), Kept: []string{"."}, Overlaid: true})
 		}
 	}
 	return layers

@@ -128,6 +128,14 @@ func (s *homeSlot) reset() error {
 	return os.RemoveAll(filepath.Join(s.dir, slotUseFile))
 }
 
+// discardedNotice is that of the home's layer. It is "" for a nil slot.
+func (s *homeSlot) discardedNotice() string {
+	if s == nil || len(s.use.Layers) == 0 {
+		return ""
+	}
+	return s.use.Layers[0].discardedNotice()
+}
+
 // release resets the slot, and frees it. It does nothing for a nil slot.
 func (s *homeSlot) release() error {
 	if s == nil {

@@ -27,6 +27,8 @@ type layer struct {
 	Kept []string
 	// Hidden must look absent, and MountPoints will be mounted on.
 	Hidden, MountPoints []string
+	// Overlaid is set if the layer lies over Lower as an overlay.
+	Overlaid bool
 }
 
 func (l layer) upper() string { return filepath.Join(l.Dir, "upper") }

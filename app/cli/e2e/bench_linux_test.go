@@ -83,7 +83,8 @@ func (w *world) sameMounts() side {
 	w.is.NoErr(err)
 	shim := w.write("../bin/bwrap", fmt.Sprintf("#!/bin/sh\nprintf '%%s\\n' \"$@\" >%s\nexec %s \"$@\"\n", w.at("args"), bwrap))
 	w.is.NoErr(os.Chmod(shim, 0o755))
-	w.ok("run", "--", "true")
+	// bubblewrap alone cannot make the overlay of the user's home on every system.
+	w.ok("run", "--home", "fresh", "--", "true")
 	w.is.NoErr(os.Remove(shim))
 	args := strings.Split(w.read("../args"), "\n")
 	args = args[:slices.Index(args, "--")]
@@ -97,7 +98,12 @@ func (w *world) sameMounts() side {
 
 func BenchmarkStartAgainstBwrap(b *testing.B) {
 	w := benchWorld(b, "bwrap")
-	compare(b, w.runTrue("ours"), w.sameMounts())
+	compare(b, w.side("ours", w.program, "run", "--home", "fresh", "--", "true"), w.sameMounts())
+}
+
+func BenchmarkStartWithUsersHome(b *testing.B) {
+	w := benchWorld(b, "bwrap")
+	compare(b, w.runTrue("mine"), w.side("fresh", w.program, "run", "--home", "fresh", "--", "true"))
 }
 
 func BenchmarkStartAgainstSrt(b *testing.B) {

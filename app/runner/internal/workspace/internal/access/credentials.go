@@ -17,13 +17,15 @@ const (
 	inHome = `.ssh .aws .gnupg .azure .kube .docker .netrc .npmrc .yarnrc.yml .pypirc .git-credentials
 		.git-credential-cache .claude .claude.json .claude.json.backup .codex .gemini .e2b .pgpass .my.cnf
 		.vault-token .password-store .s3cfg .boto .oci .terraformrc .terraform.d/credentials.tfrc.json
+		.qwen .copilot .cline .continue .codeium .factory/auth.json .cursor/mcp.json .aider.conf.yml .aider/oauth-keys.env
 		.cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties
 		.mozilla .thunderbird .pki snap/firefox snap/chromium .var/app .Xauthority
 		.bash_history .zsh_history .zhistory .zsh_sessions .bash_sessions .sh_history .history .python_history
 		.node_repl_history .psql_history .mysql_history .sqlite_history .rediscli_history`
 	inConfig = `gh hub glab-cli gcloud git/credentials claude op rclone doctl sops/age containers/auth.json
-		github-copilot google-chrome google-chrome-beta chromium BraveSoftware microsoft-edge vivaldi opera mozilla`
-	inData    = `keyrings kwalletd fish/fish_history atuin uv/credentials`
+		cursor/auth.json goose/secrets.yaml github-copilot google-chrome google-chrome-beta chromium BraveSoftware microsoft-edge vivaldi opera mozilla`
+	inData = `keyrings kwalletd fish/fish_history atuin uv/credentials
+		opencode/auth.json opencode/mcp-auth.json opencode/opencode.db amp/secrets.json crush/crush.json amazon-q`
 	inCache   = `huggingface/token git/credential`
 	inLibrary = `Keychains Cookies Safari Containers/com.apple.Safari`
 	inSupport = `Google/Chrome Chromium Firefox BraveSoftware Arc Vivaldi Claude`

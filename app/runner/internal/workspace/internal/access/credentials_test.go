@@ -17,7 +17,8 @@ func TestEachToolsCredentialsAreHidden(t *testing.T) {
 	is.NoErr(err)
 	stores := strings.Fields(`.ssh .aws .gnupg .azure .kube .docker .netrc .npmrc .pypirc .git-credentials .vault-token
 		.claude .claude.json .codex .gemini .e2b .pgpass .terraformrc .cargo/credentials.toml .m2/settings.xml .bash_history
-		.config/gh .config/gcloud .config/google-chrome .local/share/keyrings .cache/huggingface/token`)
+		.config/gh .config/gcloud .config/google-chrome .local/share/keyrings .cache/huggingface/token
+		.local/share/opencode/auth.json .qwen .copilot`)
 	for _, name := range append(stores, ".bashrc") {
 		path := filepath.Join(home, name)
 		is.NoErr(os.MkdirAll(filepath.Dir(path), 0o700))
