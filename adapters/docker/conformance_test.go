@@ -16,6 +16,11 @@ func (r *rig) conforms(t *testing.T) {
 
 func TestConformance(t *testing.T) { newRig(t).conforms(t) }
 
+func TestConformanceWithoutLandlock(t *testing.T) {
+	newRig(t)
+	guesttest.RerunWithoutLandlock(t, "^TestConformance$/unix_sockets|^TestConformance$/host_ports|^TestContainerIsHardened$")
+}
+
 func TestAsOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	newRig(t)

@@ -76,6 +76,11 @@ func (l *launch) hostConfig() *container.HostConfig {
 		// On the host, root may work in a folder of any owner.
 		config.CapAdd = []string{"CHOWN", "DAC_OVERRIDE", "FOWNER"}
 	}
+	if !l.spec.Policy.Filesystem.AllowUnixSockets && l.config.Network != networkHost {
+		// Without Landlock the guest connects sockets for commands, with pidfd_getfd, which the
+		// engine's filter allows only along with this. The guest takes it from every command.
+		config.CapAdd = append(config.CapAdd, "SYS_PTRACE")
+	}
 	for _, gid := range l.user.Groups {
 		config.GroupAdd = append(config.GroupAdd, strconv.Itoa(gid))
 	}

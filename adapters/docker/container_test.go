@@ -31,7 +31,9 @@ func TestContainerIsHardened(t *testing.T) {
 	if os.Getuid() == 0 {
 		capabilities = "000000000000000b" // CHOWN, DAC_OVERRIDE and FOWNER
 	}
-	is.Equal(sh(t, box, `awk '/^(CapBnd|NoNewPrivs)/ { print $2 }' /proc/self/status`), capabilities+"\n1")
+	// The bounding set has SYS_PTRACE too, for the guest. No command has it, or can get it.
+	is.Equal(sh(t, box, `awk '/^(CapPrm|CapBnd|NoNewPrivs)/ { print $2 }' /proc/self/status`), capabilities+"\n000000000008"+capabilities[12:]+"\n1")
+	is.Equal(sh(t, box, `for task in /proc/1/task/*; do cat "$task/environ" 2>/dev/null || echo sealed; done | uniq`), "sealed")
 	is.Equal(sh(t, box, `touch /etc/new 2>/dev/null || echo refused; touch /tmp/new ~/new`), "refused")
 	is.Equal(sh(t, box, `ip -o address | awk '{ print $2 }' | uniq`), "lo")
 	is.Equal(sh(t, box, `nc localhost 80`), "port 80")

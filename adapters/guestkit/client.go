@@ -66,7 +66,7 @@ func Connect(ctx context.Context, link Link, spec sandbox.Spec, layout Layout) (
 	} else {
 		hostPorts, publish = spec.Policy.Network.OpenHostPorts(), spec.Policy.Network.Publish
 	}
-	go c.serveGuest(spec.Gateway, token, hostPorts)
+	go c.serveGuest(spec.Gateway, token, hostPorts, &refusals{spec: spec, layout: layout})
 
 	ready, err := c.handshake(ctx, setupFor(spec, layout, hostPorts))
 	if err == nil {
@@ -75,6 +75,9 @@ func Connect(ctx context.Context, link Link, spec sandbox.Spec, layout Layout) (
 	if err != nil {
 		_ = c.Close()
 		return nil, err
+	}
+	if ready.NoSockets != "" && spec.Notify != nil {
+		spec.Notify(noSocketsNotice(ready.NoSockets))
 	}
 	c.env = slices.Concat(layout.Env, []string{"HOME=" + layout.Home}, proxyEnv(spec.Policy, layout, ready.ProxyPort, token))
 	return c, nil
@@ -85,7 +88,7 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 		Version:          wire.Version,
 		KeepEnv:          layout.KeepEnv,
 		DropCapabilities: layout.DropCapabilities,
-		AllowUnixSockets: spec.Policy.Filesystem.AllowUnixSockets,
+		Sockets:          socketsFor(spec, layout),
 		Limits:           layout.Limits.encode(),
 		Files:            []wire.SetupFile{{Path: wire.Text(nodePreloadPath(layout)), Content: wire.Text(nodePreload)}},
 	}
@@ -134,6 +137,12 @@ func (c *Client) handshake(ctx context.Context, setup wire.Setup) (wire.Ready, e
 func setupHint(failure string) string {
 	if strings.Contains(failure, "cannot open port") {
 		return "Use another port. On native, those below 1024 need a privilege that the sandbox lacks, and srt keeps 1080 and 3128."
+	}
+	if strings.Contains(failure, "the allowed socket") {
+		return "Check that its server still runs, and that neither a deny_read rule nor a private copy covers it."
+	}
+	if strings.Contains(failure, "outside the seccomp filter") {
+		return "Install srt 0.0.78 or later, or use --engine bwrap."
 	}
 	return "Check the free space under the state folder, and run `parallel-cc doctor`."
 }

@@ -1,6 +1,7 @@
 package guestkit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -101,7 +103,14 @@ func connect(t *testing.T, arg string, spec sandbox.Spec, shared bool) (*fixture
 
 func connectWith(t *testing.T, arg string, spec sandbox.Spec, layout Layout) (*fixture, error) {
 	t.Helper()
-	b := &fixture{t: t, is: is.New(t), guest: exec.Command(os.Args[0], arg)}
+	return connectUnder(t, nil, arg, spec, layout)
+}
+
+// connectUnder starts the guest through engine, the first words of a command line.
+func connectUnder(t *testing.T, engine []string, arg string, spec sandbox.Spec, layout Layout) (*fixture, error) {
+	t.Helper()
+	argv := slices.Concat(engine, []string{os.Args[0], arg})
+	b := &fixture{t: t, is: is.New(t), guest: exec.Command(argv[0], argv[1:]...)}
 	b.guest.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	link, theirs, err := SocketLink()
 	if arg == guest.StreamArg {
@@ -113,7 +122,7 @@ func connectWith(t *testing.T, arg string, spec sandbox.Spec, layout Layout) (*f
 	}
 	b.guest.Stdin = theirs
 	b.is.NoErr(errors.Join(err, b.guest.Start(), theirs.Close()))
-	layout.Workspace, layout.Home, layout.Cache = t.TempDir(), t.TempDir(), t.TempDir()
+	layout.Workspace, layout.Home, layout.Cache = cmp.Or(spec.Files.Workspace, t.TempDir()), t.TempDir(), t.TempDir()
 	layout.KeepEnv, layout.DropCapabilities = true, true
 	b.layout = layout
 	t.Cleanup(func() {
@@ -144,7 +153,9 @@ func (b *fixture) run(cmd sandbox.Command, code int) string {
 	}
 	result, err := b.Exec(b.t.Context(), cmd)
 	b.is.NoErr(err)
-	b.is.Equal(result.ExitCode, code)
+	if result.ExitCode != code {
+		b.t.Fatalf("exit code = %d, want %d:\n%.4000s", result.ExitCode, code, &out)
+	}
 	return out.String()
 }
 
@@ -157,6 +168,7 @@ func TestTheFilterBlocksWhatWorksWithoutIt(t *testing.T) {
 	for _, name := range []string{"unix", "tiocsti", "userns", "clone3"} {
 		is.New(t).True(strings.Contains(string(outside), name))
 	}
+	t.Setenv(withoutVariable, "landlock,supervisor")
 	var spec sandbox.Spec
 	bothLinks(t, spec, func(b *fixture) { b.is.Equal(b.run(probe, 0), "socketpair inet ") })
 	spec.Policy.Filesystem.AllowUnixSockets = true

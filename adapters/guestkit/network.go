@@ -17,7 +17,7 @@ import (
 
 // serveGuest passes connections to the gateway. The guest runs in the sandbox,
 // so it is not trusted: a host port that it names is checked against the policy.
-func (c *Client) serveGuest(gateway sandbox.Gateway, token string, hostPorts []policy.Port) {
+func (c *Client) serveGuest(gateway sandbox.Gateway, token string, hostPorts []policy.Port, refused *refusals) {
 	defer close(c.ended)
 	for {
 		h, stream, err := c.link.Accept()
@@ -30,6 +30,8 @@ func (c *Client) serveGuest(gateway sandbox.Gateway, token string, hostPorts []p
 			go gateway.Proxy(conn, token)
 		case isConn && h.Kind == wire.KindHostPort && slices.Contains(hostPorts, port):
 			go gateway.HostPort(conn, port)
+		case isConn && h.Kind == wire.KindRefusal:
+			go refused.report(conn)
 		default:
 			_ = stream.Close()
 			if isConn {

@@ -9,6 +9,9 @@ import (
 
 	"github.com/matryer/is"
 
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/guesttest"
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
+	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
@@ -51,6 +54,28 @@ func TestConfinement(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestConformanceWithoutLandlock(t *testing.T) {
+	guesttest.RerunWithoutLandlock(t, "^TestConformance$/./unix_sockets|^TestConformance$/./allow_list|^TestConfinement$")
+}
+
+// A process that the guest has not confined would connect to the host's sockets for a command that traced it.
+func TestConfinementLeavesNoProcessToTrace(t *testing.T) {
+	const traceable = `for p in /proc/[0-9]*; do (: <"$p/mem") 2>/dev/null && cat "$p/comm"; done; true`
+	for _, without := range []string{"", "landlock", "landlock,supervisor"} {
+		t.Setenv("PARALLEL_CC_TEST_WITHOUT", without)
+		for name, config := range engines(t) {
+			t.Run(name+" without "+without, func(t *testing.T) { is.New(t).Equal(sh(t, start(t, config), traceable), "sh\n") })
+		}
+	}
+}
+
+func TestSrtOnMacOSGetsTheAllowedSockets(t *testing.T) {
+	is := is.New(t)
+	data, err := srtSettings(mounts.Plan{}, policy.Policy{}, "", "/run/db.sock")
+	is.NoErr(err)
+	is.True(strings.Contains(string(data), `"allowUnixSockets":["/run/db.sock"],"allowAllUnixSockets":false`))
 }
 
 func TestSrtsSettingsArePrivateAndRemoved(t *testing.T) {

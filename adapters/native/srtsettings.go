@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
@@ -24,6 +25,7 @@ type srtFile struct {
 type srtNetwork struct {
 	AllowedDomains      []string `json:"allowedDomains"`
 	DeniedDomains       []string `json:"deniedDomains"`
+	AllowUnixSockets    []string `json:"allowUnixSockets,omitempty"`
 	AllowAllUnixSockets bool     `json:"allowAllUnixSockets"`
 	AllowLocalBinding   bool     `json:"allowLocalBinding"`
 }
@@ -41,17 +43,19 @@ const srtSharedTemp = "/tmp/claude"
 // srtSettings writes a plan in srt's terms. srt's own proxy allows nothing: the
 // way out is the guest's listener, which on macOS is on the host's loopback.
 // bwrap is the program for srt to use as bubblewrap, and is empty on macOS.
-func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string) ([]byte, error) {
+// sockets are the host's Unix sockets that commands may reach.
+func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string, sockets ...string) ([]byte, error) {
 	none, namespaces := []string{}, bwrap != ""
 	settings := srtFile{
 		Network: srtNetwork{
 			AllowedDomains: none, DeniedDomains: none,
-			AllowAllUnixSockets: p.Filesystem.AllowUnixSockets,
+			AllowUnixSockets: sockets,
+			// On Linux srt can only refuse all Unix sockets, so there the guest guards them.
+			AllowAllUnixSockets: p.Filesystem.AllowUnixSockets || namespaces,
 			AllowLocalBinding:   !namespaces,
 		},
 		Filesystem: srtFilesystem{DenyRead: none, AllowRead: none, AllowWrite: none, DenyWrite: none},
 		AllowPty:   true,
-		BwrapPath:  bwrap,
 	}
 	rules := &settings.Filesystem
 	coversSharedTemp := false
@@ -79,5 +83,21 @@ func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string) ([]byte, error
 	if _, err := os.Stat(srtSharedTemp); !coversSharedTemp && (err == nil || !namespaces) {
 		rules.DenyWrite = append(rules.DenyWrite, srtSharedTemp)
 	}
+	if namespaces {
+		var err error
+		if settings.BwrapPath, err = asFirstProcess(bwrap); err != nil {
+			return nil, advice.Wrap(err, "cannot prepare srt", "Make room in the state folder.")
+		}
+	}
 	return json.Marshal(settings)
+}
+
+// asFirstProcess writes a script beside bwrap that runs it with the guest as process 1. bubblewrap's
+// own would be outside the guest's filter, and a command could trace it to reach the host's sockets.
+func asFirstProcess(bwrap string) (string, error) {
+	path := bwrap + "-as-pid-1"
+	// A process forked while the file is open would keep it busy.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	return path, os.WriteFile(path, []byte("#!/bin/sh\nexec "+quote(bwrap)+` --as-pid-1 "$@"`+"\n"), 0o700)
 }

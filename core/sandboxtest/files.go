@@ -1,8 +1,6 @@
 package sandboxtest
 
 import (
-	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -113,22 +111,4 @@ func checkHostTools(f *fixture) {
 	if f.attempt(`cat "$1"`, sh) != f.onHost(sh) {
 		f.Errorf("%s is not the host's", sh)
 	}
-}
-
-func checkUnixSockets(f *fixture) {
-	// A socket's path must be short, which the test's own folder is not.
-	dir, err := os.MkdirTemp("", "sock")
-	f.must(err)
-	f.Cleanup(func() { _ = os.RemoveAll(dir) })
-	f.spec.Files.Workspace, err = filepath.EvalSymlinks(dir)
-	f.must(err)
-	listener, err := net.Listen("unix", filepath.Join(dir, "s"))
-	f.must(err)
-	f.serve(listener, func(conn io.ReadWriteCloser) { answer(conn, "reached") })
-
-	const connect = `curl -s --noproxy '*' --unix-socket s http://localhost/`
-	equal(f, "blocked", f.attempt(connect), "")
-	f.renew()
-	f.spec.Policy.Filesystem.AllowUnixSockets = true
-	equal(f, "allowed", f.sh(connect), "reached")
 }

@@ -2,7 +2,7 @@
 // checks each claimed capability by looking from the host, and talks to no
 // servers but its own, on loopback.
 //
-// The sandbox needs sh, bash, curl and the usual POSIX tools.
+// The sandbox needs sh, bash, curl, git and the usual POSIX tools.
 package sandboxtest
 
 import (
@@ -67,6 +67,8 @@ var checks = []check{
 	{"hidden paths", policy.CapLocalFiles, checkHidden},
 	{"cache", policy.CapLocalFiles, checkCache},
 	{"unix sockets", policy.CapLocalFiles, checkUnixSockets},
+	{"allowed unix sockets", policy.CapLocalFiles, checkAllowedSockets},
+	{"private unix sockets", policy.CapLocalFiles, checkPrivateSockets},
 	{"outside grants", policy.CapOutsideGrants, checkOutsideGrants},
 	{"host tools", policy.CapHostTools, checkHostTools},
 	{"private localhost", policy.CapPrivateLocalhost, checkPrivateLocalhost},

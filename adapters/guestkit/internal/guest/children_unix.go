@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"os/signal"
-	"runtime"
 	"sync"
 	"syscall"
 	"time"
@@ -18,9 +17,9 @@ import (
 type children struct {
 	mu      sync.Mutex
 	running map[int]*child
-	// dropsCapabilities starts them without capabilities. It is set before the first.
-	dropsCapabilities bool
-	oomScore          oomScore
+	// thread starts them all, so each inherits what confine has done to it.
+	thread   lockedThread
+	oomScore oomScore
 }
 
 // child is a command. It leads a session and a process group, both named by its pid.
@@ -32,7 +31,7 @@ type child struct {
 }
 
 func newChildren() *children {
-	c := &children{running: map[int]*child{}}
+	c := &children{running: map[int]*child{}, thread: newLockedThread()}
 	// Catching signals takes a while, so the guest sets up meanwhile. Nothing starts before.
 	c.mu.Lock()
 	go func() {
@@ -53,16 +52,10 @@ func newChildren() *children {
 func (c *children) start(path string, argv []string, attr *syscall.ProcAttr) (*child, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.dropsCapabilities {
-		// Capabilities belong to a thread, and a child has those of the one that forks it.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		if err := dropCapabilities(); err != nil {
-			return nil, err
-		}
-	}
 	defer c.oomScore.raise()()
-	pid, err := syscall.ForkExec(path, argv, attr)
+	var pid int
+	var err error
+	c.thread.do(func() { pid, err = syscall.ForkExec(path, argv, attr) })
 	if err != nil {
 		return nil, err
 	}

@@ -2,21 +2,31 @@ package guest
 
 import (
 	"fmt"
-	"runtime"
-	"unsafe"
+	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/parallel-cc/parallel-cc/adapters/guestkit/internal/wire"
 )
 
-// confine applies to the guest, and so to every command, what no engine has to offer itself.
-func confine(allowUnixSockets bool) error {
-	filter, err := syscallFilter(allowUnixSockets)
+// confine applies to every command what no engine has to offer itself. It must run on
+// the thread that starts them. noSockets, if set, is why they get no Unix sockets.
+func confine(setup wire.Setup, link wire.Link) (noSockets string, err error) {
+	if err := confineProcess(); err != nil {
+		return "", err
+	}
+	if noSockets, err = confineSockets(setup.Sockets, link); err != nil {
+		return "", err
+	}
+	return noSockets, dropCapabilities(setup.DropCapabilities)
+}
+
+// confineProcess does the part that holds for the guest too.
+func confineProcess() error {
+	base, err := baseFilter()
 	if err != nil {
 		return err
 	}
-	// The filter needs no_new_privs on the thread that installs it.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
 	for _, option := range [][2]uintptr{
 		{unix.PR_SET_NO_NEW_PRIVS, 1},
 		// Commands share the guest's uid. This keeps them from its memory and descriptors.
@@ -27,20 +37,26 @@ func confine(allowUnixSockets bool) error {
 			return fmt.Errorf("prctl %d: %w", option[0], err)
 		}
 	}
-	// bpf.RawInstruction has the layout of the kernel's struct sock_filter.
-	program := unix.SockFprog{Len: uint16(len(filter)), Filter: (*unix.SockFilter)(unsafe.Pointer(&filter[0]))}
-	thread, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, unix.SECCOMP_FILTER_FLAG_TSYNC, uintptr(unsafe.Pointer(&program)))
-	if errno != 0 {
-		return fmt.Errorf("cannot install the seccomp filter: %w", errno)
+	thread, err := base.install(unix.SECCOMP_FILTER_FLAG_TSYNC)
+	if err == nil && thread != 0 {
+		err = fmt.Errorf("cannot install the seccomp filter on thread %d", thread)
 	}
-	if thread != 0 {
-		return fmt.Errorf("cannot install the seccomp filter on thread %d", thread)
-	}
-	return nil
+	return err
 }
 
-// dropCapabilities empties the calling thread's sets. Under no_new_privs, not even root gets any back.
-func dropCapabilities() error {
-	var none [2]unix.CapUserData
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+// dropCapabilities takes from the calling thread all capabilities, or else only the one that
+// would let a command into the guest's memory. Under no_new_privs, not even root gets any back.
+func dropCapabilities(all bool) error {
+	header := unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}
+	var sets [2]unix.CapUserData
+	if !all {
+		if err := unix.Capget(&header, &sets[0]); err != nil {
+			return os.NewSyscallError("capget", err)
+		}
+		const ptrace = 1 << unix.CAP_SYS_PTRACE
+		sets[0].Effective &^= ptrace
+		sets[0].Permitted &^= ptrace
+		sets[0].Inheritable &^= ptrace
+	}
+	return os.NewSyscallError("capset", unix.Capset(&header, &sets[0]))
 }

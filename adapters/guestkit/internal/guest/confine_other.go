@@ -2,6 +2,8 @@
 
 package guest
 
+import "github.com/parallel-cc/parallel-cc/adapters/guestkit/internal/wire"
+
 // Only Linux lets the guest adopt orphans and filter system calls. Elsewhere a
 // command's process group is all that can be ended, and Seatbelt confines.
 
@@ -9,6 +11,4 @@ func killSession(int) {}
 
 func killOrphans() {}
 
-func confine(bool) error { return nil }
-
-func dropCapabilities() error { return nil }
+func confine(wire.Setup, wire.Link) (noSockets string, err error) { return "", nil }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
+	"unsafe"
 
 	"golang.org/x/net/bpf"
 	"golang.org/x/sys/unix"
@@ -36,14 +37,37 @@ func failIf(errno unix.Errno, test bpf.JumpTest, values ...uint32) (f filter) {
 	return f
 }
 
-// refuseArgument refuses one call if its argument at offset passes the test, and
-// allows it otherwise. Any other call skips to the next rule, with its number still loaded.
-func refuseArgument(call, offset uint32, test bpf.JumpTest, values ...uint32) filter {
-	body := slices.Concat(filter{load(offset)}, failIf(unix.EPERM, test, values...), filter{allow})
-	return append(filter{bpf.JumpIf{Cond: bpf.JumpEqual, Val: call, SkipFalse: uint8(len(body))}}, body...)
+// onCall runs body, which must return on every path, for one call. Any other
+// call skips to the next rule, with its number still loaded.
+func onCall(call uint32, body ...filter) filter {
+	joined := slices.Concat(body...)
+	return append(filter{bpf.JumpIf{Cond: bpf.JumpEqual, Val: call, SkipFalse: uint8(len(joined))}}, joined...)
 }
 
-func syscallFilter(allowUnixSockets bool) ([]bpf.RawInstruction, error) {
+// refuseArgument refuses one call if its argument at offset passes the test, and allows it otherwise.
+func refuseArgument(call, offset uint32, test bpf.JumpTest, values ...uint32) filter {
+	return onCall(call, filter{load(offset)}, failIf(unix.EPERM, test, values...), filter{allow})
+}
+
+// install applies the filter to the calling thread, which needs no_new_privs.
+// It returns what the kernel does for these flags.
+func (f filter) install(flags uintptr) (int, error) {
+	raw, err := bpf.Assemble(f)
+	if err != nil {
+		return 0, err
+	}
+	// bpf.RawInstruction has the layout of the kernel's struct sock_filter.
+	program := unix.SockFprog{Len: uint16(len(raw)), Filter: (*unix.SockFilter)(unsafe.Pointer(&raw[0]))}
+	result, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(unsafe.Pointer(&program)))
+	if errno != 0 {
+		return 0, fmt.Errorf("cannot install a seccomp filter: %w", errno)
+	}
+	return int(result), nil
+}
+
+// baseFilter holds for every process in the sandbox. Filters that are added to
+// it need not check the calling convention again.
+func baseFilter() (filter, error) {
 	var arch uint32
 	switch runtime.GOARCH {
 	case "amd64":
@@ -54,13 +78,7 @@ func syscallFilter(allowUnixSockets bool) ([]bpf.RawInstruction, error) {
 		return nil, fmt.Errorf("there is no seccomp filter for %s", runtime.GOARCH)
 	}
 
-	// vsock ignores network namespaces.
-	families := []uint32{unix.AF_VSOCK}
-	if !allowUnixSockets {
-		families = append(families, unix.AF_UNIX)
-	}
-
-	return bpf.Assemble(slices.Concat(
+	return slices.Concat(
 		// Another calling convention has other numbers, and would slip past every rule.
 		filter{
 			load(offsetArch),
@@ -78,10 +96,11 @@ func syscallFilter(allowUnixSockets bool) ([]bpf.RawInstruction, error) {
 			unix.SYS_KEYCTL, unix.SYS_ADD_KEY, unix.SYS_REQUEST_KEY, unix.SYS_SETNS, unix.SYS_BPF,
 			unix.SYS_USERFAULTFD, unix.SYS_OPEN_BY_HANDLE_AT, unix.SYS_SYSLOG, unix.SYS_MOUNT, unix.SYS_UMOUNT2),
 
-		refuseArgument(unix.SYS_SOCKET, offsetArg0, bpf.JumpEqual, families...),
+		// vsock ignores network namespaces.
+		refuseArgument(unix.SYS_SOCKET, offsetArg0, bpf.JumpEqual, unix.AF_VSOCK),
 		refuseArgument(unix.SYS_IOCTL, offsetArg1, bpf.JumpEqual, unix.TIOCSTI, unix.TIOCLINUX),
 		refuseArgument(unix.SYS_CLONE, offsetArg0, bpf.JumpBitsSet, unix.CLONE_NEWUSER),
 		refuseArgument(unix.SYS_UNSHARE, offsetArg0, bpf.JumpBitsSet, unix.CLONE_NEWUSER),
 		filter{allow},
-	))
+	), nil
 }

@@ -24,28 +24,31 @@ func (g *guest) setUp() error {
 		return err
 	}
 	ready := wire.Ready{Version: wire.Version}
-	if ready.ProxyPort, err = g.apply(setup); err != nil {
+	if err = g.apply(setup, &ready); err != nil {
 		ready.Error = err.Error()
 	}
 	return errors.Join(err, wire.Send(stream, ready))
 }
 
-func (g *guest) apply(setup wire.Setup) (proxyPort uint16, err error) {
+func (g *guest) apply(setup wire.Setup, ready *wire.Ready) (err error) {
 	if setup.Version != wire.Version {
-		return 0, fmt.Errorf("the guest speaks version %d, not %d", wire.Version, setup.Version)
+		return fmt.Errorf("the guest speaks version %d, not %d", wire.Version, setup.Version)
 	}
 	if setup.KeepEnv {
 		g.baseEnv = os.Environ()
 	}
-	g.children.dropsCapabilities = setup.DropCapabilities
 	g.children.oomScore = setUpOOMScore()
 	// Installing the filter waits on the kernel, so the rest goes on meanwhile.
 	confined := make(chan error, 1)
-	go func() { confined <- confine(setup.AllowUnixSockets) }()
-	proxyPort, err = g.listen(setup.HostPorts)
+	go g.children.thread.do(func() {
+		var err error
+		ready.NoSockets, err = confine(setup, g.link)
+		confined <- err
+	})
+	ready.ProxyPort, err = g.listen(setup.HostPorts)
 	var limitsErr error
 	g.limits, limitsErr = newLimits(setup.Limits)
-	return proxyPort, errors.Join(err, limitsErr, createFiles(setup), <-confined)
+	return errors.Join(err, limitsErr, createFiles(setup), <-confined)
 }
 
 func createFiles(setup wire.Setup) error {

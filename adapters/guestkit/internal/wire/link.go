@@ -41,6 +41,8 @@ const (
 	KindProxy Kind = iota + 64
 	// KindHostPort is a connection to the host's port ID.
 	KindHostPort
+	// KindRefusal carries Refusal. The holder closes it once the user has been told.
+	KindRefusal
 )
 
 // Header starts every stream.

@@ -10,7 +10,7 @@ import (
 )
 
 // Version changes whenever a guest built earlier would misread a holder.
-const Version = 2
+const Version = 3
 
 // Text is a string that travels byte for byte, which JSON's own strings do not.
 type Text []byte
@@ -40,7 +40,7 @@ type Setup struct {
 	KeepEnv bool
 	// DropCapabilities starts commands with none, whatever the guest was given.
 	DropCapabilities bool
-	AllowUnixSockets bool
+	Sockets          Sockets
 	HostPorts        []uint16
 	// Links are made inside, so that the host never follows what an earlier
 	// sandbox left at their targets.
@@ -48,6 +48,40 @@ type Setup struct {
 	Files  []SetupFile
 	Limits Limits
 }
+
+// Sockets says which Unix sockets commands may reach, besides those that they make themselves.
+type Sockets struct {
+	// AllowAll opens every socket that is visible. Allowed are paths inside.
+	AllowAll bool
+	Allowed  []Text
+	// SharedNetwork means that the sandbox is in the host's network namespace.
+	SharedNetwork bool
+	// SkipLandlock and SkipSupervisor let tests take the ways of older kernels.
+	SkipLandlock, SkipSupervisor bool
+}
+
+// Refusal tells the holder what the guest kept a command from doing with a Unix socket.
+type Refusal struct {
+	Reason RefusalReason
+	// Path is the socket's path inside, where the reason concerns one.
+	Path Text
+}
+
+// RefusalReason says why the guest refused.
+type RefusalReason uint8
+
+// The reasons.
+const (
+	// HostSocket is a socket that was not made in the sandbox.
+	HostSocket RefusalReason = iota + 1
+	// UnknownSocket is on a file system where the guest cannot tell who made it.
+	UnknownSocket
+	// DatagramSocket is any datagram socket that is not one of a pair.
+	DatagramSocket
+)
+
+// MaxRefusals is how many refusals one sandbox reports.
+const MaxRefusals = 16
 
 // Symlink is a link to a folder. Both it and the folder are created.
 type Symlink struct{ Path, Target Text }
@@ -59,6 +93,8 @@ type SetupFile struct{ Path, Content Text }
 type Ready struct {
 	Version   int
 	ProxyPort uint16
+	// NoSockets, if set, is why commands cannot make Unix sockets.
+	NoSockets string
 	Error     string
 }
 
@@ -110,7 +146,7 @@ type Reply struct {
 
 // Message is anything that can be sent on a stream.
 type Message interface {
-	Setup | Ready | Exec | Control | Exit | File | Reply | Mounts
+	Setup | Ready | Exec | Control | Exit | File | Reply | Mounts | Refusal
 }
 
 // maxMessage is above the largest argument list that a kernel accepts, and
