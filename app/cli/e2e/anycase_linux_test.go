@@ -69,9 +69,10 @@ func TestAnotherSpellingDoesNotReachAHiddenFileInTheWorkspace(t *testing.T) {
 			w.is.Equal(w.attempt(read, "--branch", "auto", "--deny-read", rule), "hello\n")
 		}
 		if w.engine == "bwrap" || w.engine == "srt" {
-			original := "cat " + w.repo + "/.ENV"
-			w.is.Equal(w.attempt(original, "--branch", "auto", "--allow-read", w.repo), "untracked secret\n")
-			w.is.Equal(w.attempt(original, "--branch", "auto", "--deny-read", ".env"), "")
+			// The original's path leads into the copy, which lacks the untracked file.
+			original := "cat " + w.repo + "/README " + w.repo + "/.ENV"
+			w.is.Equal(w.attempt(original, "--branch", "auto", "--allow-read", w.repo), "hello\n")
+			w.is.Equal(w.attempt(original, "--branch", "auto", "--deny-read", ".env"), "hello\n")
 		}
 	})
 }

@@ -19,13 +19,23 @@ func TestARunawayCommandFailsAndNamesTheFlag(t *testing.T) {
 		const fill = `echo began; head -c 20000000 /dev/zero >~/fill`
 		w.ok(script(spawn + "; " + fill)...)
 		for flag, text := range map[string]string{"--processes=20": spawn, "--tmp-size=8m": fill} {
-			p := w.start(script(text, flag)...)
+			p := w.start(script(text, flag, "--home", "fresh")...)
 			w.is.True(p.wait() != 0)
 			w.is.Equal(p.stdout.String(), "began\n")
 			name, _, _ := strings.Cut(flag, "=")
 			w.contains(p.stderr.String(), "hint: Raise the limit with "+name)
 		}
 		w.expectNothingLeft()
+	})
+}
+
+func TestWritesToTheUsersHomeCountAsTemporaryFiles(t *testing.T) {
+	each(t, nativeAsBoth, func(w *world) {
+		const fill = `echo began; mkdir -p "$1"; for i in $(seq 15); do head -c 2000000 /dev/zero >"$1/$i"; sleep 0.2; done`
+		w.ok(append(script(fill, "--tmp-size=8m"), "sh", w.home+"/.cache")...)
+		p := w.start(append(script(fill, "--tmp-size=8m"), "sh", w.home+"/other")...).exits(137)
+		w.is.Equal(p.stdout.String(), "began\n")
+		w.contains(p.stderr.String(), "hint: Raise the limit with --tmp-size")
 	})
 }
 
