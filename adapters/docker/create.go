@@ -70,6 +70,10 @@ func (p *Provider) createOn(ctx context.Context, e *engine.Engine, spec sandbox.
 		l.undo(ctx, err)
 		return nil, l.blameMounts(err)
 	}
+	// Core warns that the network is open. Only this provider knows which setting opened it.
+	if p.config.Network != networkNone {
+		spec.Notify(fmt.Sprintf("the container is on Docker's %s network; only %s, the default, can be filtered", p.config.Network, networkNone))
+	}
 	p.config.Log.Debug("started a container", "id", l.id, "image", p.config.Image, "mounts", len(l.view.Binds))
 	return newBox(l, swept), nil
 }

@@ -129,7 +129,7 @@ func TestToolchainsWorkUntuned(t *testing.T) {
 		w.write("package.json", `{"dependencies": {"dep": "file:dep"}}`)
 		w.write("dep/package.json", `{"name": "dep", "version": "1.0.0"}`)
 		w.write("dep/index.js", `console.log("installed")`)
-		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'testkit.Require("dep")'`, flags...)...)
+		out := w.ok(script(`go build -o app && ./app 2>&1 && npm install --silent --no-audit && node -e 'require("dep")'`, flags...)...)
 		w.is.Equal(out, "builtinstalled\n")
 		w.is.Equal(w.ok(script("ls ~/.cache")...), "go-build\n") // the cache outlasts the run
 	})

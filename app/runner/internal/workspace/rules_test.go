@@ -61,7 +61,7 @@ func TestRefusals(t *testing.T) {
 	p.sh("ln -s /nowhere/else .remoteignore")
 	for why, opts := range map[string]workspace.Options{
 		"whole workspace": {Rules: policy.Filesystem{DenyRead: p.rules(".")}},
-		"stay home":       {},
+		"must stay":       {},
 	} {
 		opts = p.options(opts)
 		_, err := workspace.New(opts).Prepare(t.Context(), false)
