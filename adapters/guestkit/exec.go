@@ -34,7 +34,7 @@ func (c *Client) Exec(ctx context.Context, cmd sandbox.Command) (sandbox.Result,
 func (c *Client) exec(ctx context.Context, cmd sandbox.Command) (wire.Exit, error) {
 	request := wire.Exec{
 		Argv: wire.Texts(cmd.Argv),
-		Env:  wire.Texts(slices.Concat(c.env, cmd.Env)),
+		Env:  wire.Texts(slices.Concat(c.env, javaTrust(cmd.Env), cmd.Env)),
 		Dir:  c.inside(cmd.Dir),
 		// One pipe for one destination keeps the order of the two streams.
 		MergeStderr: cmd.Terminal != nil && cmd.Stderr == nil || sameWriter(cmd.Stdout, cmd.Stderr),

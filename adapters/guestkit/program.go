@@ -16,8 +16,9 @@ const (
 	SocketArg = guest.SocketArg
 )
 
-// RunGuest serves as the guest if args, the whole of os.Args, ask for that with StreamArg
-// or mounts.InSandboxArg. main calls it first, and exits with the status if ok is true.
+// RunGuest serves as the guest if args, the whole of os.Args, ask for that with StreamArg or
+// mounts.InSandboxArg, or come from the guest's wrappers for ssh and git. main calls it first,
+// and exits with the status if ok is true.
 func RunGuest(args []string) (status int, ok bool) { return guest.Run(args, mux.Guest) }
 
 // Source returns the files from which an image can build the guest alone, as ./cmd/guest.

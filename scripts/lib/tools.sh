@@ -26,9 +26,10 @@ tools_up() {
 	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs
 	if [ "$(uname)" = Linux ]; then
 		need bwrap:bubblewrap socat:socat busybox:busybox-static /usr/bin/python3:python3
+		[[ ! $wanted =~ (runner|cli) ]] || need javac:default-jdk-headless
 	fi
 	if [[ $wanted =~ cli ]] && [ "$(uname)" = Linux ]; then
-		need git-crypt:git-crypt chromium:chromium
+		need git-crypt:git-crypt chromium:chromium ssh:openssh-client /usr/sbin/dropbear:dropbear-bin
 	fi
 	_install_npm_packages
 	# shellcheck disable=SC2119 # its option is not wanted

@@ -16,4 +16,7 @@ func init() {
 	if len(os.Args) > 2 && os.Args[1] == wire.MountThenExecArg {
 		os.Exit(guest.MountThenExec(os.Args[2:]))
 	}
+	if status, ok := guest.RunWrapped(os.Args); ok {
+		os.Exit(status)
+	}
 }

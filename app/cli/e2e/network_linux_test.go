@@ -177,3 +177,29 @@ func TestDockersOpenNetworksAreNeverTakenForFiltered(t *testing.T) {
 		w.is.Equal(s.requests(), "/ made-up-token") // secrets work on every network
 	})
 }
+
+func TestTheUnspecifiedAddressIsTheSandboxsOwn(t *testing.T) {
+	each(t, localTargets, func(w *world) {
+		out := w.ok(script(`busybox httpd -p 8123 && until curl -sf localhost:8123/README; do sleep 0.05; done; curl -sS http://0.0.0.0:8123/README`)...)
+		w.is.Equal(out, "hello\nhello\n")
+	})
+}
+
+func TestOurOptionsAreMergedWithTheUsers(t *testing.T) {
+	each(t, localTargets, func(w *world) {
+		const show = `printf '%s\n' "$NODE_OPTIONS" "$MAVEN_OPTS" "$NO_PROXY" "$no_proxy"`
+		const direct = "localhost,127.0.0.1,::1,0.0.0.0"
+		out := w.ok(script(show, "--env", "NODE_OPTIONS=--no-warnings", "--env", "MAVEN_OPTS=-Xmx1g", "--env", "no_proxy=db, localhost")...)
+		w.contains(out, `.node-fetch.cjs" --no-warnings`+"\n-Dhttp.proxyHost=127.0.0.1 ", " -Xmx1g\n"+direct+",db\n"+direct+",db\n")
+		if w.engine != "docker" {
+			return
+		}
+		image := w.sh(`id=$(docker create "$PARALLEL_CC_DOCKER_IMAGE" true) &&
+			docker commit -c 'ENV NODE_OPTIONS=--from-image MAVEN_OPTS=-Xms9m NO_PROXY=cache' "$id" && docker rm "$id" >/dev/null`)
+		w.Cleanup(func() { w.sh(`docker rmi --force "$1"`, image) })
+		w.setenv("PARALLEL_CC_DOCKER_IMAGE", image)
+		out = w.ok(script(show, "--env", "MAVEN_OPTS=-Xmx1g")...)
+		w.contains(out, "--from-image --require ", " -Xmx1g\n"+direct+",cache\n")
+		w.lacks(out, "-Xms9m") // as with docker run --env
+	})
+}

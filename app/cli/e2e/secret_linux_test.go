@@ -24,22 +24,30 @@ import (
 
 const token = "ghp_madeUpToken0123456789abcdefghijklmnop"
 
-// serveTLS starts a server whose certificate the host trusts as a company's own.
-func (w *world) serveTLS(address string, handler http.Handler) *server {
+// trustedCertificate returns one for a name or an address, which the host trusts as a company's own.
+func (w *world) trustedCertificate(host string) tls.Certificate {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	w.is.NoErr(err)
 	template := &x509.Certificate{
-		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "Test authority " + address},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.ParseIP(address)},
+		SerialNumber: big.NewInt(1), Subject: pkix.Name{CommonName: "Test authority " + host},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+	}
+	if address := net.ParseIP(host); address != nil {
+		template.IPAddresses = []net.IP{address}
+	} else {
+		template.DNSNames = []string{host}
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 	w.is.NoErr(err)
 	known := strings.TrimPrefix(w.read("../authorities.pem"), "absent")
 	w.setenv("SSL_CERT_FILE", w.write("../authorities.pem", known+string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der}))))
+	return tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}
+}
 
+func (w *world) serveTLS(address string, handler http.Handler) *server {
 	s := w.serve(address, handler)
-	s.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	s.TLS = &tls.Config{Certificates: []tls.Certificate{w.trustedCertificate(address)}}
 	s.StartTLS()
 	return s
 }

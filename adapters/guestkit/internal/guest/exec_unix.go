@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -46,9 +45,15 @@ func (g *guest) run(control wire.Conn, given streams) (wire.Exit, error) {
 		return wire.Exit{}, err
 	}
 
+	env := newEnvironment(g.baseEnv, append([]string{"PWD=" + dir}, wire.Strings(request.Env)...))
+	if err := addWrappers(&env); err != nil {
+		// The command may be the one that frees the space.
+		fmt.Fprintf(std.files[2], "parallel-cc: ssh will not find the proxy: %v\n", err)
+	}
+
 	child, err := g.start(argv, &syscall.ProcAttr{
 		Dir:   dir,
-		Env:   lastOfEach(slices.Concat(g.baseEnv, []string{"PWD=" + dir}, wire.Strings(request.Env))),
+		Env:   env,
 		Files: []uintptr{std.files[0].Fd(), std.files[1].Fd(), std.files[2].Fd()},
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: request.Terminal != nil},
 	})
@@ -123,14 +128,8 @@ func candidates(program string, attr *syscall.ProcAttr) []string {
 	if strings.Contains(program, "/") {
 		return []string{program}
 	}
-	search := "/usr/local/bin:/usr/bin:/bin"
-	for _, entry := range attr.Env {
-		if value, ok := strings.CutPrefix(entry, "PATH="); ok {
-			search = value
-		}
-	}
 	var paths []string
-	for dir := range strings.SplitSeq(search, ":") {
+	for dir := range strings.SplitSeq(environment(attr.Env).searchPath(), ":") {
 		if !strings.HasPrefix(dir, "/") {
 			dir = attr.Dir + "/" + dir
 		}
@@ -140,20 +139,4 @@ func candidates(program string, attr *syscall.ProcAttr) []string {
 		}
 	}
 	return paths
-}
-
-// lastOfEach keeps the last entry for each name; programs disagree on which of two counts.
-func lastOfEach(env []string) []string {
-	index := map[string]int{}
-	var kept []string
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		if i, seen := index[name]; seen {
-			kept[i] = entry
-			continue
-		}
-		index[name] = len(kept)
-		kept = append(kept, entry)
-	}
-	return kept
 }

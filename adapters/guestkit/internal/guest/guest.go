@@ -17,8 +17,8 @@ const (
 // Invoked reports whether a program with these os.Args is meant to be the guest that arg stands for.
 func Invoked(args []string, arg string) bool { return len(args) == 2 && args[1] == arg }
 
-// Run does what StreamArg or wire.MountInSandboxArg asks for, if args has one of them. The caller
-// supplies openStream, because its package imports net, which this one must not.
+// Run does what StreamArg, wire.MountInSandboxArg or a wrapper asks for, if args has one of them. The
+// caller supplies openStream, because its package imports net, which this one must not.
 func Run(args []string, openStream func() (wire.Link, error)) (status int, ok bool) {
 	switch {
 	case Invoked(args, wire.MountInSandboxArg):
@@ -26,5 +26,5 @@ func Run(args []string, openStream func() (wire.Link, error)) (status int, ok bo
 	case Invoked(args, StreamArg):
 		return Main(openStream), true
 	}
-	return 0, false
+	return RunWrapped(args)
 }

@@ -21,3 +21,7 @@ func (p *Proxy) Trust() []byte {
 	}
 	return p.authority.Bundle(p.getenv)
 }
+
+// JavaTrust returns a Java key store with the certificates of bundle, and with those in cacerts,
+// the content of the JDK's store that it replaces.
+func JavaTrust(bundle, cacerts []byte) []byte { return certs.JavaKeyStore(bundle, cacerts) }

@@ -91,14 +91,11 @@ func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]strin
 		// The workspace puts git's settings for the sandbox there.
 		env = append(env, "GIT_CONFIG_GLOBAL="+path.Join(info.Private, ".gitconfig"))
 	}
-	if bundle := e.trust(); bundle != nil {
-		file := path.Join(info.PrivateDir(), ".ca-bundle.pem")
-		if err := box.Upload(ctx, file, 0o644, bytes.NewReader(bundle)); err != nil {
-			return nil, err
-		}
-		env = append(env, proxy.TrustEnv(file)...)
+	trust, err := e.uploadTrust(ctx, box)
+	if err != nil {
+		return nil, err
 	}
-	env = append(env, b.opts.Env...)
+	env = slices.Concat(env, trust, b.opts.Env)
 	for _, secret := range b.secrets {
 		env = append(env, secret.Name+"="+e.visibleValue(secret.Name, secret.Value))
 	}
@@ -122,15 +119,6 @@ func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]strin
 		}
 	}
 	return slices.Concat(env, []string{b.access.Variable + "=" + credential}, b.access.Env, setup.Env), nil
-}
-
-// trust is nil where the sandbox's own authorities will do.
-func (e *Environment) trust() []byte {
-	network := e.builder.Policy.Network
-	if !e.can.Has(policy.CapSecrets) || network.Offline {
-		return nil
-	}
-	return e.proxy.Trust()
 }
 
 // visibleValue is what the command sees of a secret. Only one that may be revealed
