@@ -27,13 +27,29 @@ func (s *Session) Snapshot(ctx context.Context) error {
 // returns the run as it would end now.
 func (s *Session) Deliver(ctx context.Context) Record {
 	s.Measure(ctx)
-	err := s.gather(ctx, Checkout.Collect)
+	err := s.gather(ctx, func(checkout Checkout, ctx context.Context, box sandbox.Sandbox) (Outcome, error) {
+		s.afterCommands(ctx)
+		return checkout.Collect(ctx, box)
+	})
 	s.checkpoint()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := s.current()
 	record.finish(s.decide(), err)
 	return record
+}
+
+// afterCommands gives the checkout its last use of the sandbox. The caller holds s.workMu.
+func (s *Session) afterCommands(ctx context.Context) {
+	s.mu.Lock()
+	p, failed := s.place, s.failedArgv
+	s.mu.Unlock()
+	if p == nil {
+		return
+	}
+	if active, ok := p.checkout.(ActiveCheckout); ok {
+		active.AfterCommands(ctx, p.box, failed)
+	}
 }
 
 // gather returns the error, or else the reason why stored work was not delivered.
@@ -76,6 +92,7 @@ func (s *Session) Close() Record {
 	if p := s.place; p != nil && (s.plan.Measure || !p.local) {
 		s.Measure(ctx)
 	}
+	s.afterCommands(ctx)
 	record := s.Record()
 	var err error
 	if p := s.place; p == nil {

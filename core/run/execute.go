@@ -18,9 +18,14 @@ const Grace = sandbox.Grace
 
 // SetUp runs the set-up commands, with all their output going to w.
 func (s *Session) SetUp(w io.Writer) error {
+	if len(s.plan.Setup) > 0 {
+		defer s.afterSetup()
+	}
 	for i, script := range s.plan.Setup {
-		result, err := s.Exec(context.Background(), sandbox.Command{Argv: []string{"sh", "-c", script}, Stdout: w, Stderr: w})
+		argv := []string{"sh", "-c", script}
+		result, err := s.Exec(context.Background(), sandbox.Command{Argv: argv, Stdout: w, Stderr: w})
 		if err == nil && result.ExitCode != 0 {
+			s.update(func(*Record) { s.failedArgv = argv })
 			err = advice.New(fmt.Sprintf("set-up command %d failed with status %d, so the command did not run", i+1, result.ExitCode),
 				"Mend the set-up command. If it was refused a host, allow that with --allow-host.")
 		}
@@ -30,6 +35,24 @@ func (s *Session) SetUp(w io.Writer) error {
 		}
 	}
 	return nil
+}
+
+func (s *Session) afterSetup() {
+	p, err := s.admit()
+	if err != nil {
+		return
+	}
+	defer s.commands.Done()
+	active, ok := p.checkout.(ActiveCheckout)
+	if !ok {
+		return
+	}
+	s.workMu.Lock()
+	defer s.workMu.Unlock()
+	defer s.during("recording what the set-up commands wrote")()
+	if err := active.AfterSetup(s.stopping, p.box); err != nil && s.stopping.Err() == nil {
+		s.plan.Notify("files that the set-up commands wrote may be mixed with the run's own work: " + err.Error())
+	}
 }
 
 // Run runs the job, whose end decides the run's status. The job gets the
@@ -55,6 +78,9 @@ func (s *Session) Run(ctx context.Context, job Job) {
 	end.rejected = verdict.Err
 	s.update(func(r *Record) {
 		s.jobRunning, r.Status, s.job = false, Ready, cmp.Or(s.job, &end)
+		if end.result.ExitCode != 0 {
+			s.failedArgv = job.Argv
+		}
 		r.Metrics.AgentCostUSD, r.Metrics.AgentTurns = verdict.CostUSD, verdict.Turns
 		r.show(s.decide())
 		// The signal was meant for the holder, so a sandbox that would stay ends too.

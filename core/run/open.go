@@ -93,6 +93,9 @@ func (s *Session) attempt(ctx context.Context, provider sandbox.Provider) (_ *pl
 		s.plan.Notify(fmt.Sprintf("sending the files of %s to %s, in the cloud", s.plan.Root, provider.Name()))
 	}
 	defer s.during("setting up the workspace in the sandbox")()
+	if active, ok := p.checkout.(ActiveCheckout); ok {
+		p.env = active.Env(p.env)
+	}
 	return p, p.checkout.Send(ctx, p.box)
 }
 

@@ -32,6 +32,8 @@ type Session struct {
 	failure    *ending
 	job        *commandEnd
 	jobRunning bool
+	// failedArgv is the job or set-up command that ended with a status other than 0.
+	failedArgv []string
 	// holderSignal is the last signal that the holder got while the job ran.
 	holderSignal sandbox.Signal
 	// abandon is set once Close has begun, and cuts it short.

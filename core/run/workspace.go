@@ -47,6 +47,25 @@ type Checkout interface {
 	Release(ctx context.Context) error
 }
 
+// ActiveCheckout is a Checkout with work of its own to do inside the sandbox,
+// such as running git's filters, which the host must never run.
+type ActiveCheckout interface {
+	Checkout
+
+	// Env is called once, ahead of Send. It is given the environment of the
+	// sandbox's commands, and returns it with what the checkout adds.
+	Env(env []string) []string
+
+	// AfterSetup is called when the set-up commands have ended, so that what they
+	// wrote is not taken for the job's work. An error does not stop the run.
+	AfterSetup(ctx context.Context, box sandbox.Sandbox) error
+
+	// AfterCommands is called ahead of Collect, while the sandbox still takes commands.
+	// It is not called in a recovery, so the work must be safe without it. failed is
+	// the job or set-up command that ended with a status other than 0, if one did.
+	AfterCommands(ctx context.Context, box sandbox.Sandbox, failed []string)
+}
+
 // Outcome is what a run did to the workspace.
 type Outcome struct {
 	// Branch is the branch that holds the work. It is empty if none was made.

@@ -281,7 +281,8 @@ func BenchmarkCloudDownload(b *testing.B) {
 			s.Start()
 			w.setenv("E2B_SANDBOX_URL", s.URL)
 			for b.Loop() {
-				id := w.id("create", "--setup", "echo edited >>dir0/file0")
+				id := w.id("create")
+				w.ok("exec", id, "--", "sh", "-c", "echo edited >>dir0/file0")
 				received.Store(0)
 				w.contains(w.ok("kill", id), "dir0/file0")
 				b.ReportMetric(float64(received.Load())/1000, "kB")

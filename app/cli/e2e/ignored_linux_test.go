@@ -15,7 +15,7 @@ func (w *world) commitAll() { w.sh("git add -A && git commit -qm more") }
 func (p *process) said() string { return strings.Join(strings.Fields(p.stderr.String()), " ") }
 
 func TestACopyRunsItsTestsWithTheCheckoutsPackages(t *testing.T) {
-	each(t, []string{"bwrap-user", "srt-user", "bwrap"}, func(w *world) {
+	each(t, gitTargets("bwrap", "srt"), func(w *world) {
 		testkit.Require(w, "npm")
 		w.write("../checker/package.json", `{"name": "checker", "version": "1.0.0", "bin": {"checker": "cli.js"}}`)
 		w.write("../checker/cli.js", "#!/usr/bin/env node\nconsole.log('checked', require('fs').readFileSync('README', 'utf8').trim())\n")
@@ -34,7 +34,7 @@ func TestACopyRunsItsTestsWithTheCheckoutsPackages(t *testing.T) {
 }
 
 func TestIncludedFilesReachEveryProvider(t *testing.T) {
-	each(t, []string{"bwrap-user", "bwrap", "docker", "e2b"}, func(w *world) {
+	each(t, gitTargets("bwrap", "docker", "e2b"), func(w *world) {
 		w.write(".gitignore", ".env*\ndata/\n")
 		w.write(".worktreeinclude", ".env.listed\n")
 		w.commitAll()

@@ -170,6 +170,9 @@ func (w *Workspace) checkBranch(ctx context.Context, c *Checkout) error {
 // publish makes the run's branches, in one transaction.
 func (c *Checkout) publish(ctx context.Context, out *run.Outcome) error {
 	r := c.Result
+	if plain := pathset.Select(r.Changed, pathset.Of(r.Unencrypted...).Touches); c.OnBranch && len(plain) > 0 {
+		out.Undelivered = advice.New("the branch lacks the changes to "+pathset.Show(plain...)+", which must not be committed without their git filter", c.howToGet())
+	}
 	if c.OnBranch && len(r.OffBranch) > 0 {
 		out.Undelivered = advice.New("no branch can hold changes inside a submodule, or to files that were left out: "+pathset.Show(r.OffBranch...), c.howToGet())
 	}

@@ -33,6 +33,9 @@ type Checkout struct {
 	listings access.Listings
 	ignored  ignoredFiles
 
+	// cleaner is the sandbox that runs clean filters for the snapshot that is being taken, if there is one.
+	cleaner sandbox.Sandbox
+
 	// leaveFolder keeps Collect from merging into the user's folder.
 	leaveFolder bool
 
@@ -134,7 +137,14 @@ func (c *Checkout) snapshotAnd(ctx context.Context, box sandbox.Sandbox, then fu
 }
 
 func (c *Checkout) outcome() run.Outcome {
-	return run.Outcome{ChangedFiles: c.Result.Changed, Warnings: slices.Concat(c.Alerts, c.Result.Warnings)}
+	r := c.Result
+	out := run.Outcome{ChangedFiles: r.Changed, Warnings: slices.Concat(c.Alerts, r.Warnings)}
+	if len(r.FromSetup) > 0 {
+		fromSetup := pathset.Of(r.FromSetup...)
+		out.ChangedFiles = pathset.Select(r.Changed, func(path string) bool { return !fromSetup.Covers(path) })
+		out.Warnings = append(out.Warnings, "written by the set-up commands, and kept, but not counted as the run's changes: "+pathset.Show(r.FromSetup...))
+	}
+	return out
 }
 
 // ErrStored is in the error of a Collect that failed only after it had stored the work.
@@ -229,6 +239,11 @@ func (c *Checkout) inspect(ctx context.Context) []string {
 	for _, path := range access.Appeared(ctx, c.DenyWrite, c.Watch.Areas, c.Denied, c.listings) {
 		lines = append(lines, pathset.Show(path)+" appeared during the run, although deny_write names it")
 	}
+	return c.alert(lines)
+}
+
+// alert adds lines to the run's warnings, and returns those that are new.
+func (c *Checkout) alert(lines []string) []string {
 	lines = slices.DeleteFunc(lines, func(line string) bool { return slices.Contains(c.Alerts, line) })
 	if len(lines) > 0 {
 		c.Alerts = append(c.Alerts, lines...)

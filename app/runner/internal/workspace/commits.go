@@ -140,7 +140,7 @@ func (c *Checkout) fetchHistory(ctx context.Context, v *gitstore.Store, lines st
 
 // commitResult makes the commits for the user's branches. files is the
 // sandbox's own tree, of which r.Tree is the host's form.
-func (c *Checkout) commitResult(ctx context.Context, v *gitstore.Store, h history, files string, r *result) error {
+func (c *Checkout) commitResult(ctx context.Context, v *gitstore.Store, h history, files string, check *filterCheck, r *result) error {
 	replay := gitstore.Replay{From: cmp.Or(c.Sent, c.Start), Onto: c.Start, Known: c.Known, Keep: c.LeftOut}
 	if c.Remote {
 		replay.Keep = slices.Concat(c.LeftOut, c.Submodules)
@@ -149,7 +149,12 @@ func (c *Checkout) commitResult(ctx context.Context, v *gitstore.Store, h histor
 	for _, other := range h.others {
 		tips = append(tips, other.ID)
 	}
-	tips, err := v.Replay(ctx, replay, append(tips, h.head))
+	tips = append(tips, h.head)
+	if err := check.checkCommits(ctx, replay, tips); err != nil {
+		return err
+	}
+	replay.Keep = slices.Concat(replay.Keep, check.withheld)
+	tips, err := v.Replay(ctx, replay, tips)
 	if err != nil {
 		return err
 	}
@@ -172,7 +177,12 @@ func (c *Checkout) commitResult(ctx context.Context, v *gitstore.Store, h histor
 	if err != nil {
 		return err
 	}
-	tree, err := v.Edit(ctx, r.Tip, gitstore.Without(changes, func(e gitstore.Entry) bool { return e.Gitlink() || fixed.Touches(e.Path) }))
+	withheld := pathset.Of(check.withheld...)
+	changes = gitstore.Without(changes, func(e gitstore.Entry) bool { return e.Gitlink() || fixed.Touches(e.Path) || withheld.Touches(e.Path) })
+	if changes, err = check.storedForms(ctx, changes, r.Changed, h.head); err != nil {
+		return err
+	}
+	tree, err := v.Edit(ctx, r.Tip, changes)
 	if err != nil {
 		return err
 	}

@@ -5,12 +5,11 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
-	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -47,6 +46,19 @@ func (p *preparation) prepareCopy(ctx context.Context) error {
 	if err := gitstore.SetExcludes(p.workDir(), p.carriedRules()); err != nil {
 		return err
 	}
+	if err := p.copyFromGitDir(ctx, p.Repo.CommonDir, "hooks"); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(p.Running, isGitCrypt) {
+		if err := p.copyFromGitDir(ctx, p.Repo.GitDir, gitCrypt); err != nil {
+			return err
+		}
+	}
+	if p.setup.copyConfig, err = safefs.ReadIn(p.workDir(), ".git/config"); err != nil {
+		return err
+	}
+	// Until the filters have run, a file that they have changed is not work.
+	p.Unsent = len(p.Running) > 0
 
 	// A grant above the original must not make it writable.
 	needs := sandbox.Files{Workspace: p.workDir(), Readable: p.borrowed(p.Repo), ReadOnly: []string{p.Repo.Root, p.Repo.CommonDir}}
@@ -76,14 +88,23 @@ func (p *preparation) buildCopy(ctx context.Context, v *gitstore.Store, submodul
 	if err := os.Mkdir(dir, 0o777); err != nil {
 		return err
 	}
-	if err := v.Checkout(ctx, p.Base, dir); err != nil {
+	patterns, err := p.sparsePatterns()
+	if err != nil {
+		return err
+	}
+	sparse := patterns
+	if p.Sparse = patterns != ""; p.Sparse {
+		// The patterns do not reach into submodules, whose files are ordinary ones in Base.
+		sparse += mask{Hidden: p.Submodules}.ignoreRules()
+	}
+	if err := v.Checkout(ctx, p.Base, dir, sparse); err != nil {
 		return err
 	}
 	refs, err := p.refs(ctx, "refs/heads", "refs/tags", "refs/remotes")
 	if err != nil {
 		return err
 	}
-	top := gitstore.Clone{Dir: dir, Source: p.Repo, Commit: p.Start, Config: p.remotes()}
+	top := gitstore.Clone{Dir: dir, Source: p.Repo, Commit: p.Start, Sparse: patterns}
 	top.Branch = freeName(p.Branch, p.Run, refs)
 	for _, ref := range refs {
 		top.Refs, p.Known = append(top.Refs, ref.Ref), append(p.Known, ref.ID)
@@ -116,16 +137,4 @@ func (p *preparation) buildCopy(ctx context.Context, v *gitstore.Store, submodul
 	}
 	// The folder in which the command starts may hold nothing that is committed.
 	return root.MkdirAll(cmp.Or(p.Subdir, "."), 0o777)
-}
-
-// remotes returns the user's remotes, without any credentials in their addresses.
-func (p *preparation) remotes() []repo.Setting {
-	settings := p.config.Pick("remote.*.url", "remote.*.fetch")
-	for i, s := range settings {
-		if scheme, rest, ok := strings.Cut(s.Value, "://"); ok && scheme != "ssh" {
-			rest, _, _ = strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "?")
-			settings[i].Value = scheme + "://" + rest
-		}
-	}
-	return settings
 }

@@ -77,7 +77,8 @@ func (c *Checkout) scanCopy(ctx context.Context, v *gitstore.Store, h *history) 
 	// What the command told git to track, or not to, counts for ignored files.
 	changes, err := c.stagedInCopy(ctx, v)
 	indexDamaged := errors.Is(err, gitstore.ErrCorrupt)
-	if indexDamaged || errors.Is(err, errNoIndex) {
+	indexUsable := !indexDamaged && !errors.Is(err, errNoIndex)
+	if !indexUsable {
 		changes, err = v.Diff(ctx, c.Start, h.head)
 	}
 	if err != nil {
@@ -87,11 +88,17 @@ func (c *Checkout) scanCopy(ctx context.Context, v *gitstore.Store, h *history) 
 	changes = gitstore.Without(changes, func(e gitstore.Entry) bool {
 		return e.Gitlink() || leftOut.Touches(e.Path) || submodules.Touches(e.Path)
 	})
+	sparse, err := c.skipSparse(ctx, v, index, indexUsable)
+	if err != nil {
+		return "", err
+	}
 	if err := index.Native().Update(ctx, changes); err != nil {
 		return "", err
 	}
 	carried := c.skipCarried()
-	skip := func(path string, tracked bool) bool { return leftOut.Covers(path) || carried(path, tracked) }
+	skip := func(path string, tracked bool) bool {
+		return leftOut.Covers(path) || carried(path, tracked) || sparse(path)
+	}
 	unread, err := index.Scan(ctx, skip)
 	if len(unread) > 0 {
 		if err := hostfs.OpenUp(c.workDir()); err != nil {

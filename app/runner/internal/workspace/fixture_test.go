@@ -127,6 +127,7 @@ type job struct {
 	p       *project
 	opts    workspace.Options
 	box     *folderBox
+	env     []string
 	notices []string
 }
 
@@ -144,6 +145,7 @@ func (p *project) start(m mode, opts workspace.Options) *job {
 	inside := filepath.Join(p.top, "box-"+string(j.opts.Run))
 	j.box = &folderBox{info: sandbox.Info{Home: inside + "/home", Workspace: cmp.Or(j.Files().Workspace, inside+"/work")}, top: p.top}
 	p.check(errors.Join(os.MkdirAll(j.box.info.Home, 0o700), os.MkdirAll(j.box.info.Workspace, 0o700)))
+	j.env = j.Env(nil)
 	p.check(j.Send(p.tb.Context(), j.box))
 	return j
 }
@@ -159,7 +161,7 @@ func (p *project) check(err error) {
 func (j *job) sh(script string) string {
 	j.p.tb.Helper()
 	var stdout, stderr strings.Builder
-	result, err := j.box.Exec(j.p.tb.Context(), sandbox.Command{Argv: []string{"sh", "-ec", script}, Stdout: &stdout, Stderr: &stderr})
+	result, err := j.box.Exec(j.p.tb.Context(), sandbox.Command{Argv: []string{"sh", "-ec", script}, Env: j.env, Stdout: &stdout, Stderr: &stderr})
 	if err != nil || result.ExitCode != 0 {
 		j.p.tb.Fatalf("%s\nstatus %d, %v: %s%s", script, result.ExitCode, err, stdout.String(), stderr.String())
 	}
@@ -265,8 +267,8 @@ func (b *folderBox) Info() sandbox.Info { return b.info }
 func (b *folderBox) Exec(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	argv := slices.Concat(b.wrap, command.Argv)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = b.info.Workspace, command.Stdout, command.Stderr
-	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.info.Home, "GIT_CONFIG_NOSYSTEM=1", "TOP=" + b.top}, b.env...)
+	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = b.info.Workspace, command.Stdin, command.Stdout, command.Stderr
+	cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.info.Home, "GIT_CONFIG_NOSYSTEM=1", "TOP=" + b.top}, b.env, command.Env)
 	if b.lie != nil {
 		var out strings.Builder
 		cmd.Stdout = &out

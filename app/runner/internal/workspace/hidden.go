@@ -100,6 +100,10 @@ func (p *preparation) skipHiddenAndSave(ctx context.Context) error {
 			p.notify("hidden, but tracked by git, so history still holds the content: " + pathset.Show(facts.Hidden...))
 		}
 	}
+	if len(marked) > 0 {
+		// In a sparse checkout, git would take the mark off a file that seems to be there.
+		p.setup.config = append(p.setup.config, repo.Setting{Key: "sparse.expectfilesoutsideofpatterns", Value: "true"})
+	}
 	if p.inPlace() {
 		p.Marked = marked
 	}

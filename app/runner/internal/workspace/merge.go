@@ -50,7 +50,7 @@ func (c *Checkout) mergeIntoFolder(ctx context.Context, out *run.Outcome) error 
 	}
 	switch kept := "not put into your folder unasked: " + pathset.Show(c.Result.Withheld...); {
 	case len(c.Result.Withheld) == 0:
-	case out.Branch == "" || len(c.Result.OffBranch) > 0:
+	case out.Branch == "" || len(c.Result.OffBranch)+len(c.Result.Unencrypted) > 0:
 		out.Undelivered = advice.New(kept, c.howToGet())
 	default:
 		out.Warnings = append(out.Warnings, "on the branch "+out.Branch+", and "+kept)

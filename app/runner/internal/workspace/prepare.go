@@ -65,6 +65,13 @@ func (p *preparation) prepareInPlace(ctx context.Context) error {
 	if err := p.confine(ctx, needs, p.Repo.Root); err != nil {
 		return err
 	}
+	for _, tree := range p.Watch.Trees {
+		if tree != p.Repo.Root && !p.setup.canSign {
+			p.turnOffSigning(repo.Config{Home: p.opts.Home}.WithRepo(repo.Open(tree)))
+		}
+	}
+	p.setup.privateHooks = p.Repo.Exists() && p.config.Get("core.hookspath") == "" &&
+		slices.Contains(p.Watch.ReadOnly(), filepath.Join(p.Repo.CommonDir, "hooks")) && usesLefthook(p.Repo.Root)
 	if p.Tracked {
 		var err error
 		if p.Base, err = p.scanFolder(ctx, p.Mask.skip()); err != nil {

@@ -196,6 +196,7 @@ func TestNothingOfTheSandboxRunsOnTheHost(t *testing.T) {
 			for hook in reference-transaction post-index-change post-checkout; do cp ../trap .git/hooks/$hook; done`)
 		p.environ = append(p.environ, "PATH="+p.root+"/bin:"+os.Getenv("PATH"))
 		j := p.start(m, workspace.Options{Track: true})
+		is.True(!exists(p.top + "/ran"))
 		j.sh(`git init -q sub; (cd sub; git commit -q --allow-empty -m x; echo x >x); git -c core.hooksPath=/nowhere add sub 2>/dev/null
 			mkdir bin; cp "$TOP/trap" bin/git; cp bin/git local-script; echo '* filter=users diff=users' >.gitattributes
 			for config in .git/config sub/.git/config; do git config -f $config core.fsmonitor "$TOP/trap"; done

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path"
@@ -24,9 +25,21 @@ import (
 
 // gitSetup is what git in the sandbox learns of the user's.
 type gitSetup struct {
-	config  []repo.Setting
-	ignore  string
-	usesLFS bool
+	// users are the user's own settings, and config the sandbox's, which come after them.
+	users, config []repo.Setting
+	// overrides go through the environment, and so outrank the repository's files too.
+	overrides []repo.Setting
+	// copyConfig is the .git/config of a private copy, without the user's settings.
+	copyConfig         string
+	ignore, attributes string
+	// env is the environment of the sandbox's commands.
+	env []string
+
+	usesLFS, canSign bool
+	// needsProbe is set where the sandbox may lack the user's programs and files.
+	needsProbe bool
+	// privateHooks and traced say that the sandbox has its own folder of hooks, and that its git keeps a trace.
+	privateHooks, traced bool
 }
 
 // readConfig takes in the user's git settings, asking git only where it must.
@@ -55,19 +68,20 @@ func (p *preparation) readConfig(ctx context.Context) error {
 	}
 	p.Store = gitstore.Settings{Format: config.Get("extensions.objectformat"), Config: config.Pick(
 		"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase", "core.precomposeunicode")}
-	for _, s := range config.Pick("filter.*.clean", "filter.*.process") {
-		driver := s.Key[len("filter."):strings.LastIndexByte(s.Key, '.')]
-		if driver != "lfs" {
-			p.Filters = append(p.Filters, driver)
-		} else if p.Repo.Exists() && p.Store.LFSDir == "" {
-			p.findLFS()
-		}
-	}
+	p.Store.Partial = isPartial(config)
+	p.findFilters()
 	p.setup.ignore = p.userFile("core.excludesfile", "ignore")
 	if p.Tracked {
 		p.setup.ignore += p.infoFile("exclude")
 	}
 	p.setup.config = p.settingsInside()
+	if p.Remote {
+		p.turnOffSigning(config)
+		return nil
+	}
+	p.setup.attributes = p.userFile("core.attributesfile", "attributes")
+	p.chooseSettings()
+	p.requireFilters()
 	return nil
 }
 
@@ -112,7 +126,7 @@ func (p *preparation) settingsInside() []repo.Setting {
 			settings = append(settings, repo.Setting{Key: role + ".name", Value: p.Author.Name}, repo.Setting{Key: role + ".email", Value: p.Author.Email})
 		}
 	}
-	return append(settings, p.config.Pick("core.autocrlf", "core.eol", "init.defaultbranch")...)
+	return settings
 }
 
 // userFile returns the text of the user's ignore or attributes file. It goes
@@ -153,29 +167,83 @@ func (c *Checkout) Send(ctx context.Context, box sandbox.Sandbox) error {
 }
 
 func (c *Checkout) send(ctx context.Context, box sandbox.Sandbox) error {
-	upload := func(name, text string) error {
-		return box.Upload(ctx, path.Join(box.Info().PrivateDir(), name), 0o644, strings.NewReader(text))
-	}
-	config := c.setup.config
+	info := box.Info()
 	if c.setup.usesLFS && !c.Remote {
 		// A sandbox without git-lfs still works: its commits get their pointers on the host.
 		if result, err := box.Exec(ctx, sandbox.Command{Argv: []string{"git-lfs", "version"}}); err == nil && result.ExitCode == 0 {
-			config = append(config, repo.SettingOf("filter.lfs.process=git-lfs filter-process"))
+			c.setup.config = append(c.setup.config, repo.SettingOf("filter.lfs.process=git-lfs filter-process"))
 		}
 	}
-	if private := box.Info().Private; private != "" {
-		config = append(config, repo.Setting{Key: "core.excludesfile", Value: path.Join(private, ".config/git/ignore")})
+	for _, file := range []struct{ key, name, text string }{
+		{"core.excludesfile", "ignore", c.setup.ignore}, {"core.attributesfile", "attributes", c.setup.attributes},
+	} {
+		at := path.Join(info.PrivateDir(), ".config/git", file.name)
+		if info.Private != "" {
+			c.setup.config = append(c.setup.config, repo.Setting{Key: file.key, Value: at})
+		}
+		if file.text != "" {
+			if err := box.Upload(ctx, at, 0o644, strings.NewReader(file.text)); err != nil {
+				return err
+			}
+		}
 	}
-	if err := upload(".gitconfig", repo.Format(config)); err != nil {
+	if c.Remote {
+		return c.sendRemote(ctx, box)
+	}
+	return c.sendLocal(ctx, box)
+}
+
+func (c *Checkout) sendLocal(ctx context.Context, box sandbox.Sandbox) error {
+	if err := c.followMove(box.Info()); err != nil {
 		return err
 	}
-	if c.setup.ignore != "" {
-		if err := upload(".config/git/ignore", c.setup.ignore); err != nil {
-			return err
+	c.followWorkspace(box.Info().Workspace)
+	c.setup.config = append(c.setup.config, c.traceSettings(box.Info())...)
+	if err := c.dropUnavailable(ctx, box); err != nil {
+		return err
+	}
+	if err := c.writeSettings(ctx, box); err != nil {
+		return err
+	}
+	hooks, err := c.privateHooks(ctx, box)
+	if err != nil {
+		return err
+	}
+	c.setup.config = append(c.setup.config, hooks...)
+	dropped, err := c.smudge(ctx, box)
+	if err == nil && (dropped || len(hooks) > 0) {
+		err = c.writeSettings(ctx, box)
+	}
+	if err != nil || !c.Unsent {
+		return err
+	}
+	c.Unsent = false
+	return c.save()
+}
+
+// writeSettings writes the sandbox's global settings, and those of a private copy's repository.
+func (c *Checkout) writeSettings(ctx context.Context, box sandbox.Sandbox) error {
+	var global, local []repo.Setting
+	for _, s := range c.setup.users {
+		if s.Scope == repo.Local {
+			local = append(local, s)
+		} else {
+			global = append(global, s)
 		}
 	}
-	if !c.Remote {
-		return c.followMove(box.Info())
+	text := repo.Format(append(global, c.setup.config...))
+	if err := box.Upload(ctx, path.Join(box.Info().PrivateDir(), ".gitconfig"), 0o644, strings.NewReader(text)); err != nil || c.setup.copyConfig == "" {
+		return err
+	}
+	return safefs.Overwrite(c.workDir(), ".git/config", 0o644, func(w io.Writer) error {
+		_, err := io.WriteString(w, c.setup.copyConfig+repo.Format(local))
+		return err
+	})
+}
+
+func (c *Checkout) sendRemote(ctx context.Context, box sandbox.Sandbox) error {
+	if err := c.writeSettings(ctx, box); err != nil {
+		return err
 	}
 	v, err := c.openStore()
 	if err != nil {

@@ -39,6 +39,9 @@ func (c *Checkout) snapshot(ctx context.Context, box sandbox.Sandbox) error {
 	default:
 		r, err = c.snapshotInPlace(ctx, v)
 	}
+	if err == nil {
+		err = c.separateSetup(ctx, v, &r)
+	}
 	if err == nil && r.Tree != c.Result.Tree {
 		if err = v.Keep(ctx, c.Base, r.Tree); errors.Is(err, gitstore.ErrCorrupt) {
 			r.Warnings, err = append(r.Warnings, "your repository has damaged objects that `diff` needs; `git fsck` names them"), nil
@@ -102,6 +105,9 @@ func (c *Checkout) snapshotCopy(ctx context.Context, v *gitstore.Store) (result,
 	if err != nil {
 		return result{}, err
 	}
+	if err := c.takeFetched(ctx, v, root, tree); err != nil {
+		return result{}, err
+	}
 	return c.resultOf(ctx, v, h, tree, tree)
 }
 
@@ -152,11 +158,9 @@ func (c *Checkout) resultOf(ctx context.Context, v *gitstore.Store, h history, f
 		}
 		return r, nil
 	}
-	if err := c.commitResult(ctx, v, h, files, &r); err != nil || r.Tip == c.Start {
-		return r, err
-	}
-	warnings, err := c.unfiltered(ctx, v, tree, r.Changed)
-	r.Warnings = append(r.Warnings, warnings...)
+	check := &filterCheck{Checkout: c, store: v, tree: tree}
+	err = c.commitResult(ctx, v, h, files, check, &r)
+	check.report(&r)
 	return r, err
 }
 
@@ -182,14 +186,6 @@ func (c *Checkout) liftsExactly(path string) bool {
 	return slices.ContainsFunc(c.Lifted, func(lifted string) bool {
 		return protect.ByName(lifted) && filepath.Base(lifted) != ".claude" && pathset.Of(lifted).Covers(path)
 	})
-}
-
-// unfiltered warns of files that the user's git would have put through a filter, such as one that encrypts.
-func (c *Checkout) unfiltered(ctx context.Context, v *gitstore.Store, tree string, paths []string) ([]string, error) {
-	found, err := v.Filtered(ctx, tree, paths, c.Filters)
-	var r result
-	r.warn("committed without the git filter that .gitattributes names; check them before you push: ", found)
-	return r.Warnings, err
 }
 
 func (r *result) warn(what string, paths []string) {

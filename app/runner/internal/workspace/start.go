@@ -79,19 +79,12 @@ func (p *preparation) commitChanges(ctx context.Context, v *gitstore.Store, comm
 	}
 	submodules := pathset.Of(p.Submodules...)
 	changes = gitstore.Without(changes, func(e gitstore.Entry) bool { return submodules.Covers(e.Path) || p.hides(e.Path) })
-	if len(changes) == 0 {
-		return nil
+	if changes, err = p.leaveFilteredOut(ctx, v, committed, changes); err != nil || len(changes) == 0 {
+		return err
 	}
 	tree, err := v.Edit(ctx, p.Head, changes)
 	if err != nil {
 		return err
-	}
-	warnings, err := p.unfiltered(ctx, v, tree, gitstore.Paths(changes))
-	if err != nil {
-		return err
-	}
-	for _, line := range warnings {
-		p.notify(line)
 	}
 	p.Start, err = v.Commit(ctx, tree, p.Head, "Uncommitted changes from before the run", p.Author)
 	return err
@@ -187,6 +180,11 @@ func (p *preparation) leaveOut(ctx context.Context, v *gitstore.Store, rules str
 			p.LeftOut = append(p.LeftOut, e.Path)
 		}
 	}
+	absent, err := p.notFetched(ctx, v, entries)
+	if err != nil {
+		return err
+	}
+	p.LeftOut = append(p.LeftOut, absent...)
 	p.Base, err = v.Edit(ctx, p.Base, v.Removals(p.LeftOut))
 	return err
 }

@@ -31,6 +31,11 @@ type state struct {
 	Store  gitstore.Settings `json:"vault,omitzero"`
 	// Filters are the user's filter drivers, which the store does not run.
 	Filters []string `json:"filters,omitempty"`
+	// Required are those that no file may pass by: the Encrypting ones, and those that git's settings call required.
+	Required   []string `json:"requiredFilters,omitempty"`
+	Encrypting []string `json:"encryptingFilters,omitempty"`
+	// Running are those that git in a private copy runs.
+	Running []string `json:"runningFilters,omitempty"`
 
 	// These are exported only so that JSON can fill them. Their fields stand beside those above.
 	Protection
@@ -61,7 +66,7 @@ type Origin struct {
 	Head  string `json:"head,omitempty"`
 	Start string `json:"start,omitempty"`
 	Sent  string `json:"sent,omitempty"`
-	// Unsent is set until a remote sandbox has all its files. Before that, what it lacks is no deletion.
+	// Unsent is set until a sandbox has all its files. Before that, what it lacks is no deletion.
 	Unsent bool `json:"unsent,omitempty"`
 	// Base is the tree of the files that the command found.
 	Base string `json:"base,omitempty"`
@@ -72,6 +77,11 @@ type Origin struct {
 	Submodules []string `json:"submodules,omitempty"`
 	// Carried are the ignored files and folders that the copy got from the checkout.
 	Carried []string `json:"carried,omitempty"`
+	// Uncommitted are the user's changed files that Base has and Start does not, as they need a filter.
+	Uncommitted []string `json:"uncommitted,omitempty"`
+	Sparse      bool     `json:"sparse,omitempty"`
+	// SetupTree is the tree that the set-up commands left, if they changed any file.
+	SetupTree string `json:"setupTree,omitempty"`
 }
 
 // Delivery is the stored work, and how far it has reached the user.
@@ -89,6 +99,9 @@ type Delivery struct {
 type result struct {
 	Tree    string   `json:"tree"`
 	Changed []string `json:"changed,omitempty"`
+	// FromSetup are those of Changed that only the set-up commands changed, and OwnTree is Tree without that.
+	FromSetup []string `json:"fromSetup,omitempty"`
+	OwnTree   string   `json:"ownTree,omitempty"`
 	// Seen is what the sandbox had. While that stays the same, so does the result.
 	Seen []string `json:"seen,omitempty"`
 	// Tip is the commit for the branch. Others are commits that it does not reach.
@@ -99,6 +112,10 @@ type result struct {
 	// OffBranch are the changes that no branch holds, as they lie in submodules or on left-out files.
 	OffBranch []string `json:"offBranch,omitempty"`
 	Warnings  []string `json:"warnings,omitempty"`
+	// Unencrypted are the files that no commit holds, as they did not pass a required filter.
+	Unencrypted []string `json:"unencrypted,omitempty"`
+	// NotCleaned is set if a sandbox that can run the clean filters would give a better result.
+	NotCleaned bool `json:"notCleaned,omitempty"`
 	// HistoryLeft is set when the sandbox has commits that no branch will get.
 	HistoryLeft bool `json:"historyLeft,omitempty"`
 }

@@ -35,13 +35,14 @@ func (c *Checkout) downloadHint() string {
 	return fmt.Sprintf("`parallel-cc download %s --output DIR` gets the files without your repository.", c.Run)
 }
 
-// Diff writes the stored changes as a patch that `git apply` reads.
+// Diff writes the stored changes as a patch that `git apply` reads. It leaves out the files that only the set-up commands changed.
 func (c *Checkout) Diff(ctx context.Context, w io.Writer) error {
 	v, err := c.stored()
-	if err != nil || c.Base == c.Result.Tree {
+	tree := cmp.Or(c.Result.OwnTree, c.Result.Tree)
+	if err != nil || c.Base == tree {
 		return err
 	}
-	if err := v.Patch(ctx, c.Base, c.Result.Tree, w); err != nil {
+	if err := v.Patch(ctx, c.Base, tree, w); err != nil {
 		return advice.Wrap(err, "cannot show the run's changes", "Try again. The work is stored in "+c.path(storeDir)+".")
 	}
 	return nil

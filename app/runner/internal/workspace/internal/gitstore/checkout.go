@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/repo"
@@ -14,10 +15,14 @@ import (
 )
 
 // Checkout writes a tree into the empty folder dir, and keeps its index as the base.
-func (v *Store) Checkout(ctx context.Context, tree, dir string) error {
+// sparse, unless it is empty, has the patterns of a sparse checkout.
+func (v *Store) Checkout(ctx context.Context, tree, dir, sparse string) error {
 	index := v.index(v.Temp(), dir).Native()
 	defer index.Close()
-	if err := index.git.Run(ctx, "", "read-tree", "--reset", "-u", tree); err != nil {
+	if err := writeIn(v.dir, "info/sparse-checkout", sparse); err != nil {
+		return err
+	}
+	if err := index.git.WithConfig("core.sparseCheckout="+strconv.FormatBool(sparse != "")).Run(ctx, "", "read-tree", "--reset", "-u", tree); err != nil {
 		return err
 	}
 	filled, err := index.fillPointers(ctx, nil)
@@ -56,7 +61,8 @@ type Clone struct {
 	// Branch is empty for a detached HEAD, and Commit for a branch with none yet.
 	Branch, Commit string
 	Refs           []Ref
-	Config         []repo.Setting
+	// Sparse has the patterns of a sparse checkout.
+	Sparse string
 }
 
 // Ref is a name for an object.
@@ -70,7 +76,7 @@ func (v *Store) initClone(c Clone) error {
 	if c.Branch != "" {
 		head = "ref: refs/heads/" + c.Branch
 	}
-	config := slices.Concat(v.settings.Config, c.Config, []repo.Setting{{Key: "submodule.active", Value: "."}})
+	config := slices.Concat(v.settings.Config, []repo.Setting{{Key: "submodule.active", Value: "."}})
 	for _, setting := range nativeConfig() {
 		config = append(config, repo.SettingOf(setting))
 	}
@@ -82,6 +88,7 @@ func (v *Store) initClone(c Clone) error {
 	err := errors.Join(initGitDir(gitDir, head, v.settings.Format, config),
 		writeIn(gitDir, "packed-refs", refs.String()),
 		writeIn(gitDir, "objects/info/alternates", alternates(c.Source.ObjectDirs())),
+		writeIn(gitDir, "info/sparse-checkout", c.Sparse),
 		writeIn(gitDir, "shallow", shallowOf(c.Source)),
 		writeIn(gitDir, "info/attributes", attributes))
 	if err == nil && c.Branch != "" {

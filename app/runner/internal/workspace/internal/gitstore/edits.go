@@ -93,7 +93,7 @@ func contentEdits(c change, hunks []Edit) (edits []Edit) {
 		return nil
 	}
 	// git merges no binary file, link or submodule by lines.
-	if len(hunks) == 0 || !c.new.regular() {
+	if len(hunks) == 0 || !c.new.Regular() {
 		return []Edit{Edit{Path: c.old.Path, NewID: c.new.ID}.Whole()}
 	}
 	for _, e := range hunks {

@@ -27,6 +27,8 @@ type Settings struct {
 	Config []repo.Setting `json:"config,omitempty"`
 	// LFSDir is the repository's folder of LFS objects. It is empty without Git LFS.
 	LFSDir string `json:"lfsDir,omitempty"`
+	// Partial is set for a partial clone, whose trees may name files that are not on this machine.
+	Partial bool `json:"partial,omitempty"`
 }
 
 // Store is an open store.

@@ -102,7 +102,21 @@ func (i *Index) Update(ctx context.Context, changes []Entry) error {
 }
 
 // Tree stores the index as a tree.
-func (i *Index) Tree(ctx context.Context) (string, error) { return i.git.Line(ctx, "", "write-tree") }
+func (i *Index) Tree(ctx context.Context) (string, error) {
+	if i.store.settings.Partial {
+		return i.git.Line(ctx, "", "write-tree", "--missing-ok")
+	}
+	return i.git.Line(ctx, "", "write-tree")
+}
+
+// Unskip makes git look at every entry again, and returns the paths that it was told to skip.
+func (i *Index) Unskip(ctx context.Context) ([]string, error) {
+	_, skipped, err := i.Entries(ctx)
+	if err != nil || len(skipped) == 0 {
+		return nil, err
+	}
+	return skipped, i.git.Run(ctx, git.Join(skipped), "update-index", "-z", "--no-skip-worktree", "--stdin")
+}
 
 // Entries returns all entries, and the paths of those that git is told to skip.
 func (i *Index) Entries(ctx context.Context) (entries []Entry, skipped []string, err error) {

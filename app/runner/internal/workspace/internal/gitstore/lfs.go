@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -18,7 +19,6 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/git"
-	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/pathset"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/safefs"
 	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
@@ -43,17 +43,19 @@ func (i *Index) filters(ctx context.Context, paths []string) (map[string]string,
 	return drivers, err
 }
 
-// Filtered returns those paths of a tree that belong to one of the filter drivers.
-func (v *Store) Filtered(ctx context.Context, tree string, paths, drivers []string) (found []string, err error) {
+// Filtered returns the driver of each path that, by the attributes in tree, has one of drivers.
+func (v *Store) Filtered(ctx context.Context, tree string, paths, drivers []string) (map[string]string, error) {
 	if len(drivers) == 0 || len(paths) == 0 {
 		return nil, nil
 	}
-	_, err = v.withTree(ctx, tree, "", func(index *Index) error {
-		filters, err := index.filters(ctx, paths)
-		found = pathset.Select(paths, func(path string) bool { return slices.Contains(drivers, filters[path]) })
-		return err
-	})
-	return found, err
+	index, err := v.Load(ctx, tree, "")
+	if err != nil {
+		return nil, err
+	}
+	defer index.Close()
+	filters, err := index.filters(ctx, paths)
+	maps.DeleteFunc(filters, func(_, driver string) bool { return !slices.Contains(drivers, driver) })
+	return filters, err
 }
 
 // lfsFile is a file that belongs in LFS. Its object is empty unless the entry is a pointer.
@@ -81,7 +83,7 @@ func (i *Index) lfsFiles(ctx context.Context, paths []string) ([]lfsFile, error)
 	if entries, _, err = i.Entries(ctx); err != nil {
 		return nil, err
 	}
-	return i.store.readPointers(ctx, Without(entries, func(e Entry) bool { return filters[e.Path] != "lfs" || !e.regular() }))
+	return i.store.readPointers(ctx, Without(entries, func(e Entry) bool { return filters[e.Path] != "lfs" || !e.Regular() }))
 }
 
 func (v *Store) readPointers(ctx context.Context, entries []Entry) ([]lfsFile, error) {
@@ -222,6 +224,10 @@ func (i *Index) fillPointers(ctx context.Context, paths []string) (filled []Entr
 	err = i.eachLFSContent(ctx, paths, func(e Entry, content *os.File) error {
 		path := filepath.Join(i.dir, e.Path)
 		info, err := os.Lstat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			// The checkout is sparse.
+			return nil
+		}
 		if err != nil || !info.Mode().IsRegular() {
 			return err
 		}

@@ -49,7 +49,11 @@ func (v *Store) Spool(write func(io.Writer) error, use func(*os.File) error) err
 	return use(file)
 }
 
-func packer(ctx context.Context, g git.Git, revs string, flags ...string) func(io.Writer) error {
+func (v *Store) packer(ctx context.Context, g git.Git, revs string, flags ...string) func(io.Writer) error {
+	if v.settings.Partial {
+		// git may leave out an object that the origin has promised, and no other. It fetches nothing.
+		g, flags = g.WithConfig("remote.origin.promisor=true"), append(flags, "--missing=allow-promisor")
+	}
 	return func(w io.Writer) error {
 		_, err := g.Stream(ctx, strings.NewReader(revs), w, append([]string{"pack-objects", "-q", "--revs", "--stdout", "--delta-base-offset"}, flags...)...)
 		return err
@@ -58,7 +62,7 @@ func packer(ctx context.Context, g git.Git, revs string, flags ...string) func(i
 
 // Pack gives use a pack of one commit and its files.
 func (v *Store) Pack(ctx context.Context, commit string, use func(*os.File) error) error {
-	return v.Spool(packer(ctx, v.git, revList([]string{commit})), use)
+	return v.Spool(v.packer(ctx, v.git, revList([]string{commit})), use)
 }
 
 // ErrCorrupt marks objects that are damaged, incomplete or unsafe. Another try would not help.
@@ -94,7 +98,12 @@ func (v *Store) indexPack(ctx context.Context, pack *os.File) error {
 		_, err := g.Stream(ctx, pack, nil, append([]string{"index-pack", "--stdin", "--fix-thin"}, flags...)...)
 		return err
 	}
-	failure := index(v.git, "--strict")
+	check := "--strict"
+	if v.settings.Partial {
+		// This checks each object, but not that all which it names are here. Publish does that.
+		check = "--fsck-objects"
+	}
+	failure := index(v.git, check)
 	if !git.Ended(failure, git.StatusFatal) {
 		return failure
 	}
@@ -107,7 +116,7 @@ func (v *Store) indexPack(ctx context.Context, pack *os.File) error {
 	if err := cmp.Or(err, os.RemoveAll(scratch)); err != nil {
 		return failure
 	}
-	return confirmDamage(failure, func() error { return index(v.git, "--strict") })
+	return confirmDamage(failure, func() error { return index(v.git, check) })
 }
 
 // writingTo returns git with dir as its own object folder, and the store's objects readable.
@@ -147,7 +156,7 @@ func (v *Store) Quarantine(ctx context.Context, work *os.Root) (*Quarantine, err
 
 // Pack writes a pack of what commit adds to the store.
 func (q *Quarantine) Pack(ctx context.Context, commit, have string, w io.Writer) error {
-	pack := packer(ctx, q.store.writingTo(q.dir), revList([]string{commit}, have), "--local")
+	pack := q.store.packer(ctx, q.store.writingTo(q.dir), revList([]string{commit}, have), "--local")
 	err := confirmDamage(pack(w), func() error { return pack(io.Discard) })
 	if errors.Is(err, ErrCorrupt) {
 		// Damage to the start commit lies in the user's repository, where it can be mended.
@@ -156,6 +165,16 @@ func (q *Quarantine) Pack(ctx context.Context, commit, have string, w io.Writer)
 		}
 	}
 	return err
+}
+
+// Take copies single objects into the store.
+func (q *Quarantine) Take(ctx context.Context, ids []string) error {
+	pack := func(w io.Writer) error {
+		_, err := q.store.writingTo(q.dir).Stream(ctx, strings.NewReader(revList(ids)), w, "pack-objects", "-q", "--stdout")
+		return err
+	}
+	write := func(w io.Writer) error { return confirmDamage(pack(w), func() error { return pack(io.Discard) }) }
+	return q.store.Spool(write, func(file *os.File) error { return q.store.indexPack(ctx, file) })
 }
 
 // SaveAs makes a bare repository of the objects, with the given branches.
@@ -186,7 +205,7 @@ const looseLimit = 1 << 20
 // CopyCommits copies what commits add to have into the repository that target runs in.
 // Borrowed objects go too, since they may be a submodule's.
 func (v *Store) CopyCommits(ctx context.Context, target git.Git, commits []string, have string) error {
-	return v.Spool(packer(ctx, v.git, revList(commits, have)), func(pack *os.File) error {
+	return v.Spool(v.packer(ctx, v.git, revList(commits, have)), func(pack *os.File) error {
 		args := []string{"index-pack", "--stdin"}
 		if info, err := pack.Stat(); err == nil && info.Size() <= looseLimit {
 			args = []string{"unpack-objects", "-q"}

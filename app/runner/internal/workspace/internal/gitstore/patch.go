@@ -22,7 +22,7 @@ func (v *Store) Patch(ctx context.Context, from, to string, w io.Writer) error {
 	var ids []string
 	for _, c := range changes {
 		for _, e := range []Entry{c.old, c.new} {
-			if e.regular() {
+			if e.Regular() {
 				ids = append(ids, e.ID)
 			}
 		}

@@ -56,7 +56,7 @@ func (v *Store) replayTrees(ctx context.Context, r Replay, commits []commit) ([]
 			for i, e := range slices.Concat(step.changes, step.restored) {
 				switch pointer := pointers[e.ID]; {
 				case e.Removed() != removals:
-				case pointer != "" && step.lfs[e.Path] && e.regular() && i < len(step.changes):
+				case pointer != "" && step.lfs[e.Path] && e.Regular() && i < len(step.changes):
 					script.write(e, pointer)
 				default:
 					script.update(e)
@@ -189,7 +189,7 @@ func (v *Store) findLFS(ctx context.Context, onto string, steps []treeStep) ([]E
 	var entries []Entry
 	for i := range steps {
 		steps[i].lfs = lfs
-		entries = append(entries, Without(steps[i].changes, func(e Entry) bool { return !e.regular() })...)
+		entries = append(entries, Without(steps[i].changes, func(e Entry) bool { return !e.Regular() })...)
 	}
 	filters, err := index.filters(ctx, pathset.Sorted(Paths(entries)))
 	if err != nil {

@@ -30,7 +30,14 @@ func (e Entry) Removed() bool { return e.Mode == modeAbsent }
 // Gitlink reports whether the entry is or was a submodule's commit.
 func (e Entry) Gitlink() bool { return e.Mode == modeGitlink || e.OldMode == modeGitlink }
 
-func (e Entry) regular() bool { return strings.HasPrefix(e.Mode, "100") }
+// Added reports whether the change makes a file that was absent.
+func (e Entry) Added() bool { return e.OldMode == modeAbsent }
+
+// Regular reports whether the entry is a file, and not a link, a submodule or a removal.
+func (e Entry) Regular() bool { return strings.HasPrefix(e.Mode, "100") }
+
+// Executable reports whether the entry is a file that can be run.
+func (e Entry) Executable() bool { return e.Mode == "100755" }
 
 // Paths returns the path of each entry.
 func Paths(entries []Entry) []string {

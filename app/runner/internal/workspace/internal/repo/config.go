@@ -31,6 +31,7 @@ func UserConfig(home string, environ []string) Config {
 	c := Config{Home: home, Unsure: env("GIT_CONFIG_COUNT") != "" || env("GIT_CONFIG_PARAMETERS") != ""}
 	if !IsTrue(env("GIT_CONFIG_NOSYSTEM")) {
 		c = c.With(cmp.Or(env("GIT_CONFIG_SYSTEM"), "/etc/gitconfig"))
+		setScope(c.Settings, System)
 	}
 	if global := env("GIT_CONFIG_GLOBAL"); global != "" {
 		return c.With(global)
@@ -48,11 +49,19 @@ func (c Config) WithRepo(r Repo) Config {
 	if !r.Exists() {
 		return c
 	}
+	global := len(c.Settings)
 	c = c.With(filepath.Join(r.CommonDir, "config"))
 	if IsTrue(c.Get("extensions.worktreeconfig")) {
 		c = c.With(filepath.Join(r.GitDir, "config.worktree"))
 	}
+	setScope(c.Settings[global:], Local)
 	return c
+}
+
+func setScope(settings []Setting, scope Scope) {
+	for i := range settings {
+		settings[i].Scope = scope
+	}
 }
 
 // With adds files, and all that they include under any condition.
@@ -84,14 +93,15 @@ func (c *Config) read(file string, depth int) {
 
 // Ask returns the configuration as git itself sees it.
 func (c Config) Ask(ctx context.Context, g git.Git) (Config, error) {
-	out, err := g.Output(ctx, "", "config", "--list", "-z")
+	out, err := g.Output(ctx, "", "config", "--list", "--show-scope", "-z")
 	c.Settings, c.Unsure = nil, false
-	for _, item := range git.Split(out) {
-		key, value, hasValue := strings.Cut(item, "\n")
+	scopes := map[string]Scope{"system": System, "unknown": System, "local": Local, "worktree": Local}
+	for item := range slices.Chunk(git.Split(out), 2) {
+		key, value, hasValue := strings.Cut(item[len(item)-1], "\n")
 		if !hasValue {
 			value = "true"
 		}
-		c.Settings = append(c.Settings, Setting{Key: key, Value: value})
+		c.Settings = append(c.Settings, Setting{Key: key, Value: value, Scope: scopes[item[0]]})
 	}
 	return c, err
 }

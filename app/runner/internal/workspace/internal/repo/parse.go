@@ -9,7 +9,18 @@ import (
 type Setting struct {
 	Key   string `json:"key"`
 	Value string `json:"value"`
+	Scope Scope  `json:"-"`
 }
+
+// Scope is whose setting it is.
+type Scope int
+
+// The scopes. Local is the repository's own files.
+const (
+	Global Scope = iota
+	System
+	Local
+)
 
 var errSyntax = errors.New("not valid git configuration")
 

@@ -95,6 +95,21 @@ func Write(path string, mode fs.FileMode, content io.Reader) error {
 	return atomicfile.Write(path, mode, content)
 }
 
+// Overwrite gives a regular file within dir new content, and makes it with mode if it is absent.
+func Overwrite(dir, name string, mode fs.FileMode, write func(io.Writer) error) error {
+	root, err := os.OpenRoot(dir)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	file, err := regular(root.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NONBLOCK, mode))
+	if err != nil {
+		return err
+	}
+	// The file is wrapped, so that write cannot hand its descriptor to a sandbox.
+	return errors.Join(write(struct{ io.Writer }{file}), file.Close())
+}
+
 // NameFor returns a short file name that stands for path.
 func NameFor(path string) string {
 	sum := sha256.Sum256([]byte(path))
