@@ -230,7 +230,10 @@ func TestAProtectionThatStopsGitIsNamed(t *testing.T) {
 		w.is.Equal(w.sh("git switch -q side; git status --porcelain; git switch -q main"), "")
 		w.lacks(w.start(script("git switch -q side && git diff --quiet && git switch -q main", "--allow-write", ".vscode")...).exits(0).said(), "could not")
 
-		p := w.start("run", "--deny-write", "schema.sql", "--", "git", "switch", "-q", "side")
+		p := w.start("run", "--deny-read", "schema.sql", "--", "git", "switch", "-q", "side").exits(1)
+		w.contains(p.said(), "schema.sql, which is hidden by deny_read", "--allow-read")
+
+		p = w.start("run", "--deny-write", "schema.sql", "--", "git", "switch", "-q", "side")
 		p.wait()
 		w.contains(p.said(), "schema.sql, which is read-only by deny_write", ".vscode/old one.json, .vscode/settings.json, which is protected")
 		w.is.True(w.sh("git status --porcelain") != "")

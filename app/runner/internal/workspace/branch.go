@@ -170,6 +170,7 @@ func (w *Workspace) checkBranch(ctx context.Context, c *Checkout) error {
 // publish makes the run's branches, in one transaction.
 func (c *Checkout) publish(ctx context.Context, out *run.Outcome) error {
 	r := c.Result
+	out.Warnings = append(out.Warnings, r.filterWarnings()...)
 	if plain := pathset.Select(r.Changed, pathset.Of(r.Unencrypted...).Touches); c.OnBranch && len(plain) > 0 {
 		out.Undelivered = advice.New("the branch lacks the changes to "+pathset.Show(plain...)+", which must not be committed without their git filter", c.howToGet())
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/parallel-cc/parallel-cc/app/runner/internal/progress"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/access"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/filecopy"
 	"github.com/parallel-cc/parallel-cc/app/runner/internal/workspace/internal/gitstore"
@@ -20,14 +21,17 @@ import (
 // This file takes the chosen ignored files into a copy, and keeps them from coming back.
 
 // carryIntoCopy copies the ignored files into the private copy, which has its tracked files already.
-func (c *Checkout) carryIntoCopy(ctx context.Context) error {
-	err := c.carry(func(source *os.Root) ([]string, error) {
-		dest, err := os.OpenRoot(c.workDir())
+func (p *preparation) carryIntoCopy(ctx context.Context) error {
+	err := p.carry(func(source *os.Root) ([]string, error) {
+		if p.opts.Notify != nil {
+			defer progress.Step("copying ignored files, which --ignored none leaves out", p.opts.Notify)()
+		}
+		dest, err := os.OpenRoot(p.workDir())
 		if err != nil {
 			return nil, err
 		}
 		defer dest.Close()
-		return filecopy.Copy(ctx, source, dest, c.ignored.folders)
+		return filecopy.Copy(ctx, source, dest, p.ignored.folders)
 	})
 	if err != nil && ctx.Err() == nil {
 		return advice.Wrap(err, "cannot copy the ignored files", "Make room in the state folder, or leave them out with --ignored none.")

@@ -40,7 +40,8 @@ func (p *preparation) findFilters() {
 		if looksEncrypting(driver + " " + s.Value) {
 			p.Encrypting = append(p.Encrypting, driver)
 		}
-		if repo.IsTrue(p.config.Get("filter." + driver + ".required")) {
+		// A driver that takes secrets out of a file matters as much, but may leave a file as it is.
+		if repo.IsTrue(p.config.Get("filter."+driver+".required")) || strings.Contains(strings.ToLower(driver), "secret") {
 			p.Required = append(p.Required, driver)
 		}
 	}
@@ -66,14 +67,14 @@ func isGitCrypt(driver string) bool {
 }
 
 func looksEncrypting(text string) bool {
-	return regexp.MustCompile(`(?i)crypt|cipher|secret|vault|sops|gpg|openssl|strongbox|\br?age\b`).MatchString(text)
+	return regexp.MustCompile(`(?i)crypt|cipher|vault|sops|gpg|openssl|strongbox|\br?age\b`).MatchString(text)
 }
 
 // requireFilters makes git fail where an encrypting driver does, or is left out. It would otherwise store the plain text.
 func (p *preparation) requireFilters() {
 	for _, driver := range p.Filters {
 		if slices.ContainsFunc(p.config.Settings, func(s repo.Setting) bool {
-			return isOfDriver(s, driver) && (s.Scope != repo.Local || !p.inPlace()) && s.Portability() != repo.Portable
+			return isOfDriver(s, driver) && (s.Scope != repo.Local || !p.inPlace()) && !slices.Contains(p.setup.users, s)
 		}) {
 			p.dropFilter(driver)
 		}

@@ -27,7 +27,7 @@ func TestLeftoversAreFilteredOnlyWhileThereIsASandbox(t *testing.T) {
 		p := newRepo(t, withCipher)
 		j := p.start(localCopy(), workspace.Options{})
 		is.Equal(j.sh("cat old.enc; git status --porcelain; echo PLAIN own >own.enc; git add .; git commit -qm own; echo PLAIN left >left.enc"), "PLAIN")
-		must(j.Snapshot(t.Context(), nil))
+		is.Equal(len(must(j.Snapshot(t.Context(), nil)).Warnings), 0)
 		if !crashed {
 			j.AfterCommands(t.Context(), j.box, nil)
 		}
@@ -94,4 +94,17 @@ func TestNarrowingACopyDeletesNothing(t *testing.T) {
 	j := p.start(localCopy(), workspace.Options{})
 	j.sh("git sparse-checkout set --sparse-index src; test ! -e far; rm src/main.txt")
 	is.Equal(j.finish().ChangedFiles, []string{"src/main.txt"})
+}
+
+func TestSettingsFromAHiddenFileStayOut(t *testing.T) {
+	each(t, []mode{inPlace(), localCopy()}, func(t *testing.T, is *is.I, m mode) {
+		p := newRepo(t, `git config -f ~/private alias.private status; git config --global alias.open log; git config --global include.path private`)
+		const look = "git config --get-regexp '^alias' | xargs"
+		is.Equal(p.start(m, workspace.Options{}).sh(look), "alias.open log alias.private status")
+		opts := workspace.Options{Rules: policy.Filesystem{DenyRead: p.rules("~/private")}}
+		j := p.start(m, opts)
+		is.Equal(j.sh(look), "alias.open log")
+		is.True(mentions(j.notices, "do not apply inside", "alias.private"))
+		is.Equal(len(p.start(m, opts).notices), 0) // it is said once
+	})
 }

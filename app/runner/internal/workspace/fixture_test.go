@@ -15,6 +15,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -135,7 +136,12 @@ func (p *project) start(m mode, opts workspace.Options) *job {
 	p.tb.Helper()
 	j := &job{p: p}
 	opts.Branch = cmp.Or(opts.Branch, m.branch)
-	opts.Notify = func(line string) { j.notices = append(j.notices, line) }
+	var mu sync.Mutex
+	opts.Notify = func(line string) {
+		mu.Lock()
+		defer mu.Unlock()
+		j.notices = append(j.notices, line)
+	}
 	j.opts = p.options(opts)
 	w := workspace.New(j.opts)
 	p.check(w.Check(p.tb.Context()))

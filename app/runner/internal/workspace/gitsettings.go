@@ -27,8 +27,10 @@ func (p *preparation) chooseSettings() {
 	p.setup.needsProbe = !hostTools || p.opts.Rules.Home == policy.HomeFresh
 	canSign := hostTools && p.canReadSigningKey()
 	var leftOut []string
+	hidden := p.settingsInHiddenFiles()
 	for _, s := range p.config.Settings {
 		section, _, _ := s.Parts()
+		isHidden := hidden[repo.Setting{Key: s.Key, Value: s.Value}] && s.Key != "core.autocrlf" && s.Key != "core.eol"
 		if shape := s.Shape(); shape == "remote.*.url" || shape == "remote.*.pushurl" {
 			s.Value = withoutCredentials(s.Value)
 		}
@@ -40,7 +42,7 @@ func (p *preparation) chooseSettings() {
 			// git reads these where they are.
 		case portability == repo.Replaced, s.TurnsOnSigning() && !canSign:
 		case (section == "author" || section == "committer") && p.opts.GitUser+p.opts.GitEmail != "":
-		case portability == repo.HostOnly, s.IsPath() && p.isHiddenOutside(s.Value):
+		case portability == repo.HostOnly, isHidden, s.IsPath() && p.isHiddenOutside(s.Value):
 			// The system's settings are not the user's choice. A subsection may itself hold a token, so only the shape is shown.
 			if s.Scope != repo.System {
 				leftOut = append(leftOut, s.Shape())
@@ -53,12 +55,28 @@ func (p *preparation) chooseSettings() {
 		p.setup.users = append(p.setup.users, repo.Setting{Key: "remote." + name + ".promisor", Value: "true", Scope: repo.Local})
 	}
 	if len(leftOut) > 0 {
-		p.notifyOnce("these git settings do not apply inside, as they may hold a credential or need your machine: " + pathset.Show(pathset.Sorted(leftOut)...))
+		p.notifyOnce("these git settings do not apply inside, as they may hold a credential, need your machine or lie in a hidden file: " + pathset.Show(pathset.Sorted(leftOut)...))
 	}
 	if !canSign {
 		p.turnOffSigning(p.config)
 	}
 	p.setup.canSign = canSign
+}
+
+// settingsInHiddenFiles returns the settings of the files that the command may not read.
+func (p *preparation) settingsInHiddenFiles() map[repo.Setting]bool {
+	hidden := map[repo.Setting]bool{}
+	for _, file := range p.config.Files {
+		if at := symlinks.Follow(file); at.Info != nil && p.plan.Hides(at.Path) {
+			text, _ := safefs.Read(at.Path)
+			// git has refused a file that is not valid, so all of this one is read.
+			settings, _ := repo.Parse(text)
+			for _, s := range settings {
+				hidden[s] = true
+			}
+		}
+	}
+	return hidden
 }
 
 func (p *preparation) isHiddenOutside(path string) bool {

@@ -36,25 +36,31 @@ func (c *Checkout) traceSettings(box sandbox.Info) []repo.Setting {
 	return []repo.Setting{{Key: "trace2.normaltarget", Value: path.Join(box.PrivateDir(), traceFile)}, {Key: "trace2.normalbrief", Value: "true"}}
 }
 
-// pathsInErrors returns the paths on which a system call failed, for git in the workspace. In
-// any language, such a message has the path, perhaps in quotes, then a colon and the reason.
-func pathsInErrors(trace, workspace string) (paths []string) {
+// pathsInErrors reads the errors of git in the workspace. failed are the paths on which a system call
+// failed: in any language, such a message has the path, perhaps in quotes, then a colon and the reason.
+// listed are those that git gave, each after a tab, as its reason not to start a switch or a merge.
+func pathsInErrors(trace, workspace string) (failed, listed []string) {
 	if !strings.Contains(trace, "\nerror ") {
-		return nil
+		return nil, nil
 	}
 	before := regexp.MustCompile(`'([^']+)' ?: |"([^"]+)"\)? ?: |(\S+) ?: `)
-	ours := false
-	for line := range strings.Lines(trace) {
-		switch kind, text, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " "); {
-		case kind == "worktree":
+	var ours, inError bool
+	for line := range strings.SplitSeq(trace, "\n") {
+		if path, indented := strings.CutPrefix(line, "\t"); indented && inError {
+			listed = append(listed, path)
+			continue
+		}
+		kind, text, _ := strings.Cut(line, " ")
+		if kind == "worktree" {
 			ours = text == workspace
-		case kind == "error" && ours:
+		}
+		if inError = kind == "error" && ours; inError {
 			for _, match := range before.FindAllStringSubmatch(text, -1) {
-				paths = append(paths, strings.TrimPrefix(match[1]+match[2]+match[3], workspace+"/"))
+				failed = append(failed, strings.TrimPrefix(match[1]+match[2]+match[3], workspace+"/"))
 			}
 		}
 	}
-	return pathset.Sorted(paths)
+	return pathset.Sorted(failed), pathset.Sorted(listed)
 }
 
 // protection is one reason why a command cannot use some paths.
@@ -86,9 +92,13 @@ func (c *Checkout) refusedToGit(ctx context.Context, box sandbox.Sandbox) (lines
 	trace := capped.Tail{Limit: 8 << 20}
 	// There is no trace if git never ran.
 	_ = box.Download(limited, path.Join(box.Info().PrivateDir(), traceFile), &trace)
-	paths := pathsInErrors(trace.String(), box.Info().Workspace)
+	paths, listed := pathsInErrors(trace.String(), box.Info().Workspace)
+	if hidden := pathset.Select(pathset.Select(listed, filepath.IsLocal), c.Mask.covers()); len(hidden) > 0 {
+		lines = append(lines, "git stopped because it takes "+pathset.Show(hidden...)+", which is hidden by deny_read, for changed. "+
+			"Run that git command outside the sandbox, or reopen the file with --allow-read")
+	}
 	if len(paths) == 0 {
-		return nil
+		return lines
 	}
 	for _, p := range c.protections() {
 		met := pathset.Select(paths, p.covers)

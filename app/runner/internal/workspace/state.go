@@ -31,7 +31,7 @@ type state struct {
 	Store  gitstore.Settings `json:"vault,omitzero"`
 	// Filters are the user's filter drivers, which the store does not run.
 	Filters []string `json:"filters,omitempty"`
-	// Required are those that no file may pass by: the Encrypting ones, and those that git's settings call required.
+	// Required are those that no file may pass by: the Encrypting ones, and those that are marked as required or named for secrets.
 	Required   []string `json:"requiredFilters,omitempty"`
 	Encrypting []string `json:"encryptingFilters,omitempty"`
 	// Running are those that git in a private copy runs.
@@ -114,6 +114,8 @@ type result struct {
 	Warnings  []string `json:"warnings,omitempty"`
 	// Unencrypted are the files that no commit holds, as they did not pass a required filter.
 	Unencrypted []string `json:"unencrypted,omitempty"`
+	// Unfiltered are those that are committed although they did not pass their filter.
+	Unfiltered []string `json:"unfiltered,omitempty"`
 	// NotCleaned is set if a sandbox that can run the clean filters would give a better result.
 	NotCleaned bool `json:"notCleaned,omitempty"`
 	// HistoryLeft is set when the sandbox has commits that no branch will get.

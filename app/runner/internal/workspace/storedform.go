@@ -202,6 +202,10 @@ func (f *filterCheck) clean(ctx context.Context, e *gitstore.Entry, driver strin
 	if err := errors.Join(err, ctx.Err()); err != nil {
 		return false, err
 	}
+	if _, ran := errors.AsType[*scriptError](filterErr); filterErr != nil && !ran {
+		// The sandbox is gone or hangs, and would do so for each further file.
+		f.cleaner = nil
+	}
 	if filterErr != nil || id == e.ID && slices.Contains(f.Encrypting, driver) {
 		f.notCleaned = true
 		return false, nil //nolint:nilerr // The caller reports the file as not filtered.
@@ -212,7 +216,13 @@ func (f *filterCheck) clean(ctx context.Context, e *gitstore.Entry, driver strin
 
 // report adds what the check found to a result.
 func (f *filterCheck) report(r *result) {
-	r.Unencrypted, r.NotCleaned = pathset.Sorted(f.withheld), f.notCleaned
-	r.warn(warnUnencrypted, r.Unencrypted)
-	r.warn(warnUnfiltered, pathset.Sorted(f.unfiltered))
+	r.Unencrypted, r.Unfiltered, r.NotCleaned = pathset.Sorted(f.withheld), pathset.Sorted(f.unfiltered), f.notCleaned
+}
+
+// filterWarnings are given only with a delivery. A snapshot of a live run has not been through the clean filters yet.
+func (r *result) filterWarnings() []string {
+	var told result
+	told.warn(warnUnencrypted, r.Unencrypted)
+	told.warn(warnUnfiltered, r.Unfiltered)
+	return told.Warnings
 }

@@ -47,7 +47,7 @@ type Options struct {
 	Include []string
 	// Track records the changes of a local run in place. Without it, nothing is scanned.
 	Track bool
-	// Notify tells the user one line. It may be nil.
+	// Notify tells the user one line. It may be nil, and must be safe for concurrent use.
 	Notify func(line string)
 }
 
