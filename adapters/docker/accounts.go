@@ -42,6 +42,19 @@ func (l *launch) imageAccounts(ctx context.Context) (accounts.Files, error) {
 	return found, nil
 }
 
+// adoptImageUser lets commands use what an image has set up for the account in its USER instruction.
+// They keep the host's uid, so that what they write in the workspace belongs to the host's user.
+func (l *launch) adoptImageUser(known accounts.Files) {
+	if l.image.Config == nil {
+		return
+	}
+	account, ok := known.ImageUser(l.image.Config.User, l.image.Config.Env)
+	if !ok {
+		return
+	}
+	l.user, l.layout.HomeTemplate = l.user.StandingInFor(account), account.Home
+}
+
 func (l *launch) readAccounts(ctx context.Context) (found accounts.Files, err error) {
 	if err := l.createContainer(ctx, l.baseConfig("true"), &container.HostConfig{}); err != nil {
 		return found, err

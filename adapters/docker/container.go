@@ -81,6 +81,10 @@ func (l *launch) hostConfig() *container.HostConfig {
 		// engine's filter allows only along with this. The guest takes it from every command.
 		config.CapAdd = append(config.CapAdd, "SYS_PTRACE")
 	}
+	// A rootless engine has no say over devices, and restricts none.
+	if !l.engine.Has("rootless") {
+		config.DeviceCgroupRules = l.view.Binds.DeviceRules()
+	}
 	for _, gid := range l.user.Groups {
 		config.GroupAdd = append(config.GroupAdd, strconv.Itoa(gid))
 	}

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/accounts"
 	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/rundir"
 	"github.com/parallel-cc/parallel-cc/adapters/docker/internal/view"
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit"
@@ -48,7 +49,12 @@ func (l *launch) prepareMounts(ctx context.Context) error {
 	if l.whyNotGuest == "" {
 		own = append(own, view.Bind{Source: l.config.Executable, Target: view.GuestPath, ReadOnly: true})
 	}
-	etc, err := l.writeEtc(ctx)
+	known, err := l.imageAccounts(ctx)
+	if err != nil {
+		return err
+	}
+	l.adoptImageUser(known)
+	etc, err := l.writeEtc(known)
 	if err != nil {
 		return err
 	}
@@ -64,11 +70,7 @@ func (l *launch) prepareMounts(ctx context.Context) error {
 	return l.view.Binds.Prepare()
 }
 
-func (l *launch) writeEtc(ctx context.Context) (view.Binds, error) {
-	known, err := l.imageAccounts(ctx)
-	if err != nil {
-		return nil, err
-	}
+func (l *launch) writeEtc(known accounts.Files) (view.Binds, error) {
 	known = known.With(l.user, view.HomePath)
 	files := [][2]string{{"passwd", known.Passwd}, {"group", known.Group}}
 	if l.config.Network == networkNone {

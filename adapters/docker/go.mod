@@ -14,6 +14,7 @@ require (
 	github.com/moby/moby/client v0.6.3
 	github.com/parallel-cc/parallel-cc/adapters/guestkit v0.0.0
 	github.com/parallel-cc/parallel-cc/core v0.0.0
+	golang.org/x/sys v0.50.0
 )
 
 require (
@@ -38,7 +39,6 @@ require (
 	go.opentelemetry.io/otel/metric v1.35.0 // indirect
 	go.opentelemetry.io/otel/trace v1.35.0 // indirect
 	golang.org/x/net v0.64.0 // indirect
-	golang.org/x/sys v0.50.0 // indirect
 )
 
 replace (

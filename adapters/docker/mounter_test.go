@@ -29,7 +29,8 @@ func TestContainerWithManyMounts(t *testing.T) {
 		is.Equal(sh(t, box, `cd "$1" && `+guesttest.TryManyRules, dir)+" ", guesttest.AllRefused)
 	}
 	is.Equal(r.state(spec.Run), "running") // and the second container is gone
-	is.True(!strings.Contains(r.docker(nil, "inspect", "--format", "{{.HostConfig.CapAdd}}", box.Info().ID), "SYS_"))
+	added := r.docker(nil, "inspect", "--format", "{{.HostConfig.CapAdd}}", box.Info().ID)
+	is.True(!strings.Contains(strings.Replace(added, "SYS_PTRACE", "", 1), "SYS_")) // that one is the guest's own
 	is.NoErr(box.Destroy(t.Context()))
 	r.leftNothing(spec.Run)
 

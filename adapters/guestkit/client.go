@@ -24,6 +24,9 @@ type Layout struct {
 	Workspace, Home, Cache string
 	// Private is sandbox.Info.Private. The cache's folders appear there too.
 	Private string
+	// HomeTemplate, if set, is a read-only folder inside whose content Home starts with.
+	// Nothing is copied from a mount other than the root.
+	HomeTemplate string
 	// Env is what every command gets, besides HOME and the proxy variables.
 	Env []string
 	// KeepEnv passes the guest's own environment on, as an image's must be.
@@ -91,6 +94,9 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 		Sockets:          socketsFor(spec, layout),
 		Limits:           layout.Limits.encode(),
 		Files:            []wire.SetupFile{{Path: wire.Text(nodePreloadPath(layout)), Content: wire.Text(nodePreload)}},
+	}
+	if layout.HomeTemplate != "" {
+		setup.Home = &wire.HomeTemplate{From: wire.Text(layout.HomeTemplate), To: wire.Text(layout.Home)}
 	}
 	for _, port := range hostPorts {
 		setup.HostPorts = append(setup.HostPorts, uint16(port))

@@ -17,6 +17,8 @@ import (
 type User struct {
 	UID, GID int
 	Groups   []int
+	// Name, if set, is the image's account that this user stands in for.
+	Name string
 }
 
 // UserOn returns the user for containers on an engine.
@@ -46,7 +48,12 @@ type Files struct{ Passwd, Group string }
 func (a Files) With(u User, home string) Files {
 	users := entries(a.Passwd)
 	own := []string{UserName, "x", strconv.Itoa(u.UID), strconv.Itoa(u.GID), "", home, "/bin/sh"}
-	if i := indexOfID(users, u.UID); i < 0 {
+	i := indexOfID(users, u.UID)
+	if named := indexOfName(users, u.Name); named >= 0 {
+		// The first entry with a uid gives it its name.
+		users, i = slices.Concat(users[named:named+1], users[:named], users[named+1:]), 0
+	}
+	if i < 0 {
 		users = append(users, own)
 	} else {
 		own[0] = cmp.Or(users[i][0], UserName)
@@ -75,6 +82,10 @@ func entries(file string) [][]string {
 
 func indexOfID(entries [][]string, id int) int {
 	return slices.IndexFunc(entries, func(fields []string) bool { return len(fields) > 2 && fields[2] == strconv.Itoa(id) })
+}
+
+func indexOfName(entries [][]string, name string) int {
+	return slices.IndexFunc(entries, func(fields []string) bool { return name != "" && fields[0] == name })
 }
 
 func format(entries [][]string) string {

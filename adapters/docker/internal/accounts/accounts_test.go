@@ -24,3 +24,30 @@ func TestRootlessEngineRunsAsItsRoot(t *testing.T) {
 	e := &engine.Engine{System: system.Info{SecurityOptions: []string{"name=seccomp,profile=default", "name=rootless"}}}
 	is.New(t).True(e.Has("rootless") && !e.Has("userns") && UserOn(e).UID == 0 && UserOn(e).Groups == nil)
 }
+
+func TestImageUser(t *testing.T) {
+	image := Files{
+		Passwd: "root:x:0:0::/root:/bin/sh\nold:x:501:20::/:/bin/sh\nvscode:x:1000:1001::/home/vscode:/bin/bash\nshort:x\n",
+		Group:  "disk:x:6:\nvscode:x:1001:\n",
+	}
+	is := is.New(t)
+	for user, want := range map[string]Account{
+		"": {}, "root": {}, "0:1001": {}, "missing": {}, "77": {}, "short": {},
+		"vscode":      {"vscode", 1000, 1001, "/home/vscode"},
+		"1000:2000":   {"vscode", 1000, 2000, "/home/vscode"},
+		"vscode:disk": {"vscode", 1000, 6, "/home/vscode"},
+		"old":         {"old", 501, 20, ""},
+	} {
+		got, ok := image.ImageUser(user, nil)
+		is.Equal(got, want)
+		is.Equal(ok, want != Account{})
+	}
+	vscode, _ := image.ImageUser("vscode", []string{"HOME=/opt/home/"})
+	is.Equal(vscode.Home, "/opt/home")
+
+	host := User{UID: 501, GID: 20}
+	is.Equal(host.StandingInFor(vscode), User{UID: 501, GID: 20, Groups: []int{1001}, Name: "vscode"})
+	is.Equal(host.StandingInFor(Account{Name: "vscode", GID: 6}).Groups, nil) // a system group
+	is.Equal(User{}.StandingInFor(vscode), User{})
+	is.Equal(image.With(host.StandingInFor(vscode), "/own").Passwd, "vscode:x:501:20::/own:/bin/bash\nroot:x:0:0::/root:/bin/sh\nold:x:501:20::/:/bin/sh\nshort:x\n")
+}

@@ -72,5 +72,8 @@ func createFiles(setup wire.Setup) error {
 			return err
 		}
 	}
+	if setup.Home != nil {
+		return fillHome(string(setup.Home.From), string(setup.Home.To))
+	}
 	return nil
 }

@@ -47,7 +47,12 @@ type Setup struct {
 	Links  []Symlink
 	Files  []SetupFile
 	Limits Limits
+	// Home, if set, is filled in after Links and Files, which take precedence.
+	Home *HomeTemplate
 }
+
+// HomeTemplate has the folder To start with the content of the read-only folder From.
+type HomeTemplate struct{ From, To Text }
 
 // Sockets says which Unix sockets commands may reach, besides those that they make themselves.
 type Sockets struct {
