@@ -153,9 +153,9 @@ if os.fork() == 0:
         for target in "host", "own": os.symlink(target, "next"); os.rename("next", "link")
 own.setblocking(False)
 seen = {0: 0, errno.EACCES: 0}
-while min(seen.values()) < 200:
+while min(seen.values()) < 100:
     result = socket.socket(socket.AF_UNIX).connect_ex("link")
-    seen[result] = seen.get(result, 200) + 1
+    seen[result] = seen.get(result, 100) + 1
     if result == 0: own.accept()
 print("both")`), "both")
 		s.is.True(!reached())

@@ -1,6 +1,6 @@
 """What ordinary programs do with sockets. It prints "ok" only if all of it works."""
 
-import array, ctypes, errno, os, signal, socket, struct, threading
+import array, ctypes, errno, os, signal, socket, struct, threading, time
 from socket import AF_INET, AF_UNIX, SOCK_DGRAM, SOCK_SEQPACKET, SOCK_STREAM, SOL_SOCKET
 
 libc = ctypes.CDLL(None, use_errno=True)
@@ -82,11 +82,14 @@ assert done[-1] == 0
 # Signals neither fail a connection nor make it twice.
 signal.signal(signal.SIGALRM, lambda *_: None)
 signal.siginterrupt(signal.SIGALRM, False)
-signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
-for _ in range(500):
+if (sender := os.fork()) == 0:
+    for _ in range(500):
+        os.kill(os.getppid(), signal.SIGALRM)
+        time.sleep(0.0005)
+    os._exit(0)
+while os.waitpid(sender, os.WNOHANG)[0] == 0:
     talk(tcp)
     talk(own, "b/moved")
-signal.setitimer(signal.ITIMER_REAL, 0)
 
 # A pair keeps datagrams apart, and passes descriptors.
 left, right = socket.socketpair(AF_UNIX, SOCK_DGRAM)
