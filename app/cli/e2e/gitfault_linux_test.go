@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/parallel-cc/parallel-cc/core/run"
+	"github.com/parallel-cc/parallel-cc/core/testkit"
 )
 
 // failGitInTurn runs parallel-cc again and again, with a later git call failing
@@ -80,5 +81,19 @@ func (w *world) failEachGitCall(failure string) {
 	})
 	w.failGitInTurn(failure, func(int) []string { return []string{"diff", id} }, func(p *process) {
 		w.is.Equal(strings.Contains(p.stdout.String(), "+theirs"), p.wait() == 0)
+	})
+}
+
+// A signal that reaches git while it creates a lock file leaves that file in the user's repository.
+func TestGitFinishesSettingABranchAfterTheHolderIsKilled(t *testing.T) {
+	each(t, []string{"bwrap"}, func(w *world) {
+		w.wrapGit(`case " $* " in *" update-ref "*) touch "$HOME/began"; until test -e "$HOME/go"; do sleep 0.05; done; esac`)
+		p := w.start(script("echo new >file", "--branch", "work")...)
+		testkit.Eventually(w, "git is about to set the branch", func() bool { return w.read("../home/began") == "" })
+		p.killAfter(0)
+		w.write("../home/go", "")
+		testkit.Eventually(w, "the branch is there", func() bool { return w.sh("git branch --list work") != "" })
+		w.contains(w.ok("prune", "--all"), "Removed 1 run")
+		w.is.Equal(w.sh("git show work:file; git branch --format='%(refname:short)'; find .git -name '*.lock'"), "new\nmain\nwork")
 	})
 }

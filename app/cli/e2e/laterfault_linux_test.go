@@ -110,12 +110,21 @@ func TestRandomKillsOfRecoveryAndPrune(t *testing.T) {
 		before := w.sh(checkoutState)
 		w.interrupted(work, "--branch", "timed")
 		whole := w.timed("prune", "--all")
+		var pruned string
+		w.Cleanup(func() {
+			if w.Failed() {
+				w.Logf("the last prune said: %s\n%s", pruned, w.sh("find .git -name '*.lock'; ls -la ~/.parallel-cc/runs/*/"))
+			}
+		})
 		for i := range kills {
 			branch := fmt.Sprint("work", i)
 			id := w.interrupted(work, "--branch", branch)
 			w.start([][]string{{"prune", "--all"}, {"kill", id}, {"diff", id}}[i%3]...).killAfter(upTo(random, whole))
 			// The killed command's git may still be ending.
-			testkit.Eventually(w, "the run is removed", func() bool { return !strings.Contains(w.ok("prune", "--all"), "Kept") })
+			testkit.Eventually(w, "the run is removed", func() bool {
+				pruned = w.ok("prune", "--all")
+				return !strings.Contains(pruned, "Kept")
+			})
 			w.is.Equal(w.sh(`git show "$1:c" "$1:u"; git branch --list "$1-*"; git branch -qD "$1"; ls -A ~/.parallel-cc/runs`, branch), "c\nu\n.counter")
 		}
 		w.is.Equal(w.sh(checkoutState), before)

@@ -238,7 +238,7 @@ func (c *Checkout) setBranches(ctx context.Context, wanted []gitstore.Ref) (name
 		if err := c.save(); err != nil {
 			return nil, err
 		}
-		if err = g.WithConfig("core.filesRefLockTimeout=2000").Run(ctx, commands, "update-ref", "-m", "parallel-cc run "+string(c.Run), "--stdin"); err == nil {
+		if err = g.Uninterrupted().WithConfig("core.filesRefLockTimeout=2000").Run(ctx, commands, "update-ref", "-m", "parallel-cc run "+string(c.Run), "--stdin"); err == nil {
 			return names, nil
 		}
 	}

@@ -20,10 +20,11 @@ import (
 
 // Git is a way to run git. Its methods return changed copies.
 type Git struct {
-	program string
-	dir     string
-	env     []string
-	options []string
+	program       string
+	dir           string
+	env           []string
+	options       []string
+	uninterrupted bool
 }
 
 // Find returns the host's git, taken from none of the writable folders. Of the
@@ -79,6 +80,14 @@ func (g Git) Isolated() Git {
 		"GIT_CONFIG_COUNT=0", "GIT_CONFIG_PARAMETERS=").WithoutHooks()
 }
 
+// Uninterrupted lets a short command finish when this process dies, and gives it a few seconds
+// when its context ends. It is for those that lock something of the user's: git removes its
+// locks on SIGTERM, but not one that it is creating at that moment.
+func (g Git) Uninterrupted() Git {
+	g.uninterrupted = true
+	return g
+}
+
 // Error is a git command that ended with a status other than 0. Status is
 // negative if a signal ended it. Stderr is for people: decide nothing by it.
 type Error struct {
@@ -126,7 +135,10 @@ func (g Git) Stream(ctx context.Context, stdin io.Reader, stdout io.Writer, args
 	cmd.Dir, cmd.Env = g.dir, g.env
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, stdout, &stderr
 	cmd.WaitDelay = time.Minute
-	err := runTied(cmd)
+	if g.uninterrupted {
+		cmd.Cancel, cmd.WaitDelay = nil, 5*time.Second
+	}
+	err := runApart(cmd, !g.uninterrupted)
 	if err != nil && ctx.Err() != nil {
 		return "", ctx.Err()
 	}

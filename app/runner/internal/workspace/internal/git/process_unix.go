@@ -7,9 +7,11 @@ import (
 	"syscall"
 )
 
-// runTied is as on Linux, but for the death signal, which exists only there.
-func runTied(cmd *exec.Cmd) error {
+// runApart is as on Linux, but for the death signal, which exists only there.
+func runApart(cmd *exec.Cmd, tied bool) error {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	if tied {
+		cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	}
 	return cmd.Run()
 }

@@ -213,7 +213,7 @@ func (v *Store) SetSkipped(ctx context.Context, r repo.Repo, paths []string, ski
 		if err := awaitUnlocked(ctx, file+".lock"); err != nil {
 			return err
 		}
-		if err = index.git.Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin"); !git.Ended(err, git.StatusFatal) {
+		if err = index.git.Uninterrupted().Run(ctx, git.Join(paths), "update-index", "-z", flag, "--stdin"); !git.Ended(err, git.StatusFatal) {
 			break
 		}
 	}
