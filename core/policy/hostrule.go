@@ -9,16 +9,18 @@ import (
 	"github.com/parallel-cc/parallel-cc/core/advice"
 )
 
-const ruleForms = "A rule is example.com, *.example.com, an IP address, any of these with :PORT, * or a preset (@npm, @go, @pip)."
+const ruleForms = "A rule is example.com, *.example.com, an IP address, any of these with :PORT, * or a preset (@npm, @go, @pip, @cargo, @maven)."
 
 // Preset stands for the registries that one of the user's tools is set up to use.
 type Preset string
 
 // The known presets.
 const (
-	PresetNPM Preset = "@npm"
-	PresetGo  Preset = "@go"
-	PresetPip Preset = "@pip"
+	PresetNPM   Preset = "@npm"
+	PresetGo    Preset = "@go"
+	PresetPip   Preset = "@pip"
+	PresetCargo Preset = "@cargo"
+	PresetMaven Preset = "@maven"
 )
 
 // HostRule is one entry of an allow or deny list. The zero rule matches nothing.
@@ -80,10 +82,10 @@ func urlInsteadOfHost(text string) error {
 
 func parsePreset(text string) (HostRule, error) {
 	switch preset := Preset(strings.ToLower(text)); preset {
-	case PresetNPM, PresetGo, PresetPip:
+	case PresetNPM, PresetGo, PresetPip, PresetCargo, PresetMaven:
 		return HostRule{Preset: preset}, nil
 	default:
-		return HostRule{}, advice.New(fmt.Sprintf("unknown preset %q", text), "The presets are @npm, @go and @pip.")
+		return HostRule{}, advice.New(fmt.Sprintf("unknown preset %q", text), "The presets are @npm, @go, @pip, @cargo and @maven.")
 	}
 }
 

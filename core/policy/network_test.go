@@ -24,7 +24,7 @@ func rules(t testing.TB, texts ...string) []HostRule {
 func TestRulesHaveOneSpelling(t *testing.T) {
 	for text, want := range map[string]string{
 		"GitHub.com.": "github.com", "*.Example.org:8443": "*.example.org:8443", "*": "*", "*:443": "*:443",
-		"@NPM": "@npm", "::1": "::1", "[::1]": "::1", "[2001:DB8::1]:443": "[2001:db8::1]:443",
+		"@NPM": "@npm", "@cargo": "@cargo", "@maven": "@maven", "::1": "::1", "[::1]": "::1", "[2001:DB8::1]:443": "[2001:db8::1]:443",
 		"::ffff:192.0.2.1": "192.0.2.1", "a_b.example": "a_b.example",
 	} {
 		if got := rules(t, " "+text+"\t")[0].String(); got != want {
@@ -35,7 +35,7 @@ func TestRulesHaveOneSpelling(t *testing.T) {
 
 func TestMalformedRulesNameTheirCause(t *testing.T) {
 	for text, cause := range map[string]string{
-		"": "empty", "https://user:pw@example.com/x": "URL", "@cargo": "preset", "example.com:0": "port",
+		"": "empty", "https://user:pw@example.com/x": "URL", "@other": "preset", "example.com:0": "port",
 		"example.com:99999": "port", "a b": "contains", "example.com/path": "contains", "ex*.com": "contains",
 		"a..b": "empty", "münchen.example": "xn--", "\u212aelvin.example": "xn--", "127.1": "full IP", "0x7f000001": "full IP",
 		"*.192.0.2.1": "wildcard", "fe80::1%eth0": "contains", strings.Repeat("a.", 130) + "b": "too long",

@@ -13,6 +13,10 @@ _npm_packages=(
 	e2b@2.52.0
 	lefthook@2.3.3
 	tsx@4.23.16
+	pnpm@10.34.10
+	yarn@1.22.22
+	yarn-berry@npm:@yarnpkg/cli-dist@4.19.0
+	bun@1.5.0
 )
 
 tools_up() {
@@ -26,12 +30,12 @@ tools_up() {
 	need curl:curl rg:ripgrep node:nodejs npm:npm python3:python3 git-lfs:git-lfs
 	if [ "$(uname)" = Linux ]; then
 		need bwrap:bubblewrap socat:socat busybox:busybox-static /usr/bin/python3:python3
-		[[ ! $wanted =~ (runner|cli) ]] || need javac:default-jdk-headless
+		[[ ! $wanted =~ (runner|cli) ]] || need javac:default-jdk-headless mvn:maven cargo:cargo
 	fi
 	if [[ $wanted =~ cli ]] && [ "$(uname)" = Linux ]; then
 		need git-crypt:git-crypt chromium:chromium ssh:openssh-client /usr/sbin/dropbear:dropbear-bin
 	fi
-	_install_npm_packages
+	install_npm_packages
 	# shellcheck disable=SC2119 # its option is not wanted
 	if [[ $wanted =~ (docker|cli) ]] && [ "$(uname)" = Linux ] && ! docker_up; then
 		[ "${CI:-}" != true ] || die "the Docker tests must run under CI=true"
@@ -44,7 +48,8 @@ tools_down() {
 	[ -z "${_tools_copy:-}" ] || rm -rf "$_tools_copy"
 }
 
-_install_npm_packages() {
+# install_npm_packages exports PARALLEL_CC_TEST_TOOLS, the folder with their node_modules.
+install_npm_packages() {
 	local dir=$project/.tools
 	if [ "$(cat "$dir/installed" 2>/dev/null)" != "${_npm_packages[*]}" ]; then
 		say "Installing ${_npm_packages[*]} into .tools"
@@ -64,4 +69,13 @@ _install_npm_packages() {
 		dir=$_tools_copy
 	fi
 	export PARALLEL_CC_TEST_TOOLS=$dir
+}
+
+# need_files PATTERN:PACKAGE... is need for packages that put no program on PATH.
+need_files() {
+	local pair missing=()
+	for pair; do
+		compgen -G "${pair%%:*}" >/dev/null || missing+=("$pair")
+	done
+	need "${missing[@]}"
 }

@@ -33,10 +33,11 @@ type remedies struct {
 	allow     []policy.HostRule
 	hostPorts []policy.Port
 	missing   []policy.Preset
+	presetOf  func(policy.Host, policy.Port) policy.Preset
 }
 
 func newRemedies(opts Options) remedies {
-	r := remedies{allow: opts.WrittenAllow, hostPorts: opts.Network.HostPorts, missing: opts.MissingPresets}
+	r := remedies{allow: opts.WrittenAllow, hostPorts: opts.Network.HostPorts, missing: opts.MissingPresets, presetOf: opts.PresetOf}
 	if r.allow == nil {
 		r.allow = opts.Network.Allow
 	}
@@ -59,22 +60,38 @@ func (r remedies) explain(dest destination, verdict policy.Verdict) *blockedErro
 
 // toAllow returns a flag, which adds to its list, and an HCL line, which replaces it.
 func (r remedies) toAllow(dest destination) (flag, hcl string) {
-	var items []string
-	if dest.host.IsLocalhost() {
-		for _, port := range slices.Concat(r.hostPorts, []policy.Port{dest.port}) {
-			items = append(items, port.String())
-		}
-		return "--host-port " + dest.port.String(), hclList("host_ports", items)
+	if !dest.host.IsLocalhost() {
+		return r.toAdd(ruleFor(dest))
 	}
+	var items []string
+	for _, port := range slices.Concat(r.hostPorts, []policy.Port{dest.port}) {
+		items = append(items, port.String())
+	}
+	return "--host-port " + dest.port.String(), hclList("host_ports", items)
+}
+
+// toAdd is toAllow for a rule of the allow list.
+func (r remedies) toAdd(rule string) (flag, hcl string) {
+	var items []string
 	for _, rule := range r.allow {
 		items = append(items, strconv.Quote(rule.String()))
 	}
-	rule := ruleFor(dest)
 	hcl = hclList("allow", append(items, strconv.Quote(rule)))
 	if strings.HasPrefix(rule, "[") {
 		rule = "'" + rule + "'" // or a shell takes it for a pattern
 	}
 	return "--allow-host " + rule, hcl
+}
+
+// withPreset offers a preset in place of a single host, as it brings the tool's other hosts and its settings too.
+func (r remedies) withPreset(denial run.Denial) run.Denial {
+	if r.presetOf == nil {
+		return denial
+	}
+	if preset := r.presetOf(denial.Host, denial.Port); preset != "" {
+		denial.Flag, denial.HCL = r.toAdd(string(preset))
+	}
+	return denial
 }
 
 func hclList(key string, items []string) string {

@@ -31,6 +31,9 @@ type Options struct {
 	Secrets      []Secret
 	// MissingPresets are those whose tool the host lacks. A denial says so.
 	MissingPresets []policy.Preset
+	// PresetOf, if set, names a preset that would serve a blocked host, or returns "".
+	// It may be slow, so only Denied calls it.
+	PresetOf func(policy.Host, policy.Port) policy.Preset
 	// Ask, if set, decides on a connection that no rule covers.
 	Ask func(context.Context, policy.Host, policy.Port) bool
 	// Getenv reads the host's proxy and certificate variables.
@@ -181,7 +184,16 @@ func (p *Proxy) release() {
 
 // Denied returns the refused hosts, in the order of their first refusal. After
 // 256 of them, one last entry with the host OtherHosts and port 0 counts the rest.
-func (p *Proxy) Denied() []run.Denial { return p.trafficLog.denials() }
+func (p *Proxy) Denied() []run.Denial {
+	denials := p.trafficLog.denials()
+	for i, denial := range denials {
+		// A name that is allowed was refused for its address, which no preset changes.
+		if denial.Flag != "" && !p.network.Decide(denial.Host, denial.Port).Allowed {
+			denials[i] = p.remedies.withPreset(denial)
+		}
+	}
+	return denials
+}
 
 // Used returns, sorted, the allow rules for the first 1,024 hosts that were
 // reached. Host ports are left out, since they need no rule.

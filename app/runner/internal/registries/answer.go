@@ -11,8 +11,13 @@ import (
 
 // answer is what a tool said, less any credentials.
 type answer struct {
-	Rules []policy.HostRule
-	Env   []string
+	Rules    []policy.HostRule
+	Env      []string
+	Settings []SettingsFile
+	// Defaults are where the tool goes in a sandbox that lacks its preset, and so the user's settings.
+	Defaults []policy.HostRule
+	// Partial is set if a registry was not asked where its downloads are.
+	Partial bool
 	// Files and Variables are what it was read from. The files need not exist.
 	Files     []string
 	Variables []string
@@ -48,6 +53,20 @@ func (a *answer) allow(address string) string {
 		a.Rules = append(a.Rules, rule)
 	}
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// noteDefaults records the hosts of a tool's built-in registries, without allowing them.
+func (a *answer) noteDefaults(addresses ...string) {
+	var builtIn answer
+	builtIn.allowAll(addresses...)
+	a.Defaults = append(a.Defaults, builtIn.Rules...)
+}
+
+// write hands a file of settings to the tool inside the sandbox, unless it is empty.
+func (a *answer) write(name, content string) {
+	if content != "" {
+		a.Settings = append(a.Settings, SettingsFile{Name: name, Content: content})
+	}
 }
 
 // allowAll returns the addresses that allow accepts, separated by spaces.

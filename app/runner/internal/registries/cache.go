@@ -14,7 +14,9 @@ import (
 )
 
 const (
-	cachePrefix = "preset-v1-"
+	cachePrefix = "preset-"
+	// cacheVersion changes with what an answer holds.
+	cacheVersion = "v2-"
 	// maxAge catches what no key shows, such as a version manager's switch behind its shim.
 	maxAge = 24 * time.Hour
 )
@@ -44,7 +46,7 @@ func newCacheSlot(h host, t tool, program string) cacheSlot {
 	slices.Sort(key)
 	slot := cacheSlot{host: h, opened: time.Now()}
 	if h.CacheDir != "" {
-		slot.path = filepath.Join(h.CacheDir, cachePrefix+digest(append(key, program))+".json")
+		slot.path = filepath.Join(h.CacheDir, cachePrefix+cacheVersion+digest(append(key, program))+".json")
 	}
 	return slot
 }
@@ -80,7 +82,7 @@ func (s cacheSlot) load() (answer, bool) {
 		return answer{}, false
 	}
 	sum, _ := s.sources(entry.Answer)
-	return entry.Answer, sum == entry.Sources
+	return entry.Answer, sum == entry.Sources && (!entry.Answer.Partial || s.host.offline)
 }
 
 func (s cacheSlot) store(a answer) {

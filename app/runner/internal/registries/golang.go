@@ -29,6 +29,11 @@ func askGo(ctx context.Context, h host, program string) (answer, error) {
 		return answer{}, errors.New("its settings are not JSON")
 	}
 	a := answer{Files: []string{env.GOENV, filepath.Join(env.GOROOT, "go.env")}}
+	for line := range strings.Lines(h.read(a.Files[1])) {
+		if list, ok := strings.CutPrefix(line, "GOPROXY="); ok {
+			a.noteDefaults(strings.Split(strings.TrimSpace(list), ",")...)
+		}
+	}
 	a.pass("GOPROXY", a.allowGoProxies(env.GOPROXY))
 	a.pass("GOSUMDB", a.allowChecksumDB(env.GOSUMDB))
 	// Without these, the names of private modules would go to the public servers.

@@ -1,8 +1,10 @@
 package registries
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
@@ -11,6 +13,7 @@ import (
 	"time"
 
 	"github.com/parallel-cc/parallel-cc/core/hostexec"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 )
 
 // askTimeout is generous: a cold start of npm or pip on a busy machine takes seconds.
@@ -19,6 +22,8 @@ const askTimeout = 20 * time.Second
 // host runs the user's tools where nothing that a sandbox wrote can sway them.
 type host struct {
 	Options
+	// offline keeps the host from contacting any registry.
+	offline bool
 }
 
 // newHost drops the variables that point into a writable folder, such as a
@@ -31,7 +36,7 @@ func newHost(opts Options) host {
 	if opts.Home != "" {
 		opts.Environ = append(opts.Environ, "HOME="+opts.Home)
 	}
-	return host{opts}
+	return host{Options: opts}
 }
 
 func mentions(value, dir string) bool {
@@ -48,6 +53,20 @@ func isNamed(name, want string) bool {
 }
 
 func (h host) getenv(name string) string { return hostexec.Getenv(h.Environ, name) }
+
+// configHome is where tools that follow the XDG rules keep their settings.
+func (h host) configHome() string {
+	return cmp.Or(h.getenv("XDG_CONFIG_HOME"), filepath.Join(h.Home, ".config"))
+}
+
+// read returns a file of the user's settings, or "". One that a sandbox can write has no say.
+func (h host) read(file string) string {
+	if symlinks.Follow(file).Enters(h.Writable) {
+		return ""
+	}
+	text, _ := os.ReadFile(file)
+	return string(text)
+}
 
 // find returns the first of names that is on pathList.
 func (h host) find(pathList string, names ...string) (program string, err error) {

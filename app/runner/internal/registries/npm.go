@@ -9,13 +9,16 @@ import (
 	"strings"
 )
 
+// corepackRegistry says where corepack gets yarn and pnpm themselves.
+const corepackRegistry = "COREPACK_NPM_REGISTRY"
+
 func npmTool() tool {
 	return tool{programs: []string{"npm"}, heeds: npmHeeds, ask: askNPM, check: "npm config list"}
 }
 
 func npmHeeds(name string) bool {
 	key, isSetting := strings.CutPrefix(name, "NPM_CONFIG_")
-	return name == "PREFIX" || name == "DESTDIR" ||
+	return name == "PREFIX" || name == "DESTDIR" || name == corepackRegistry ||
 		isSetting && (strings.HasSuffix(key, "REGISTRY") || key == "USERCONFIG" || key == "GLOBALCONFIG" || key == "PREFIX")
 }
 
@@ -28,11 +31,13 @@ func askNPM(ctx context.Context, h host, npm string) (answer, error) {
 	}
 	a := answer{Files: []string{filepath.Join(h.Home, ".npmrc")}}
 	isDefault := false
+	var npmrc strings.Builder
 	for line := range strings.Lines(string(out)) {
 		if strings.HasPrefix(line, `; "`) {
 			isDefault = strings.HasPrefix(line, `; "default"`)
 		}
 		key, quoted, _ := strings.Cut(line, " = ")
+		quoted, _, _ = strings.Cut(quoted, " ; overridden by ")
 		var value string
 		if json.Unmarshal([]byte(quoted), &value) != nil {
 			continue
@@ -42,21 +47,34 @@ func askNPM(ctx context.Context, h host, npm string) (answer, error) {
 			if value != a.Files[0] {
 				a.Files = append(a.Files, value)
 			}
+		case key == "; registry" && isDefault:
+			a.noteDefaults(value)
 		case isRegistryKey(key):
 			// A variable outranks the project's .npmrc, so npm's default is not
 			// passed. Nor is a path in which npm has starred out a token.
 			if address := a.allow(value); !isDefault && !strings.Contains(withoutUserinfo(value), "***") {
 				a.pass("npm_config_"+key, address)
+				npmrc.WriteString(npmrcLine(key, address))
 			}
 		}
 	}
 	if len(a.Rules) == 0 {
 		return answer{}, errors.New("it names no registry")
 	}
+	// The file serves where the variables do not: dash drops those with @ in their name.
+	a.write(".npmrc", npmrc.String())
+	a.pass(corepackRegistry, a.allow(h.getenv(corepackRegistry)))
 	for _, file := range a.Files {
 		a.Variables = append(a.Variables, registryVariables(file)...)
 	}
 	return a, nil
+}
+
+func npmrcLine(key, address string) string {
+	if address == "" {
+		return ""
+	}
+	return key + "=" + address + "\n"
 }
 
 func isRegistryKey(key string) bool {

@@ -56,6 +56,7 @@ func askPip(ctx context.Context, h host, pip string) (answer, error) {
 		return answer{}, errors.New("its settings are not JSON")
 	}
 	a := answer{Files: s.Files}
+	a.noteDefaults(s.DefaultIndex)
 	if s.NoIndex {
 		a.pass("PIP_NO_INDEX", "1")
 	} else {

@@ -1,8 +1,9 @@
-// Package registries replaces @npm, @go and @pip by the registries that the user's
+// Package registries replaces presets, such as @npm, by the registries that the user's
 // own tools are set up to use. It knows no registry itself.
 package registries
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,10 +29,19 @@ type Expansion struct {
 	// Env has NAME=VALUE entries that point the tools inside the sandbox at the
 	// same registries. They hold no credentials.
 	Env []string
+	// Settings do the same for the tools that take their registries only from a file.
+	Settings []SettingsFile
 	// Missing are the presets that stand for nothing, since the host has no working tool.
 	Missing []policy.Preset
 	// Warnings has a line for each tool that is installed but gave no answer.
 	Warnings []string
+}
+
+// SettingsFile stands in for one of the user's that a sandbox cannot see. It holds no credentials.
+type SettingsFile struct {
+	// Name is slash-separated, and relative to the home.
+	Name    string
+	Content string
 }
 
 // tool is a package manager that can be asked for its registries.
@@ -45,16 +55,21 @@ type tool struct {
 	check string
 }
 
-func toolOf(preset policy.Preset) (tool, bool) {
+// toolsOf returns nil for an unknown preset.
+func toolsOf(preset policy.Preset) []tool {
 	switch preset {
 	case policy.PresetNPM:
-		return npmTool(), true
+		return []tool{npmTool(), yarnTool(), pnpmTool(), bunTool()}
 	case policy.PresetGo:
-		return goTool(), true
+		return []tool{goTool()}
 	case policy.PresetPip:
-		return pipTool(), true
+		return []tool{pipTool()}
+	case policy.PresetCargo:
+		return []tool{cargoTool()}
+	case policy.PresetMaven:
+		return []tool{mavenTool()}
 	}
-	return tool{}, false
+	return nil
 }
 
 // Expand puts each preset's hosts in its place; other rules pass through. A
@@ -70,25 +85,43 @@ func Expand(ctx context.Context, rules []policy.HostRule, opts Options) (Expansi
 		if slices.Contains(rules[:i], rule) {
 			continue
 		}
-		t, known := toolOf(rule.Preset)
-		if !known {
-			return Expansion{}, fmt.Errorf("unknown preset %q", rule.Preset)
+		if err := result.add(ctx, newHost(opts), rule.Preset); err != nil {
+			return Expansion{}, err
 		}
-		found, err := t.answer(ctx, newHost(opts))
-		if ctx.Err() != nil {
-			return Expansion{}, fmt.Errorf("expanding %s: %w", rule.Preset, ctx.Err())
-		}
-		if err != nil {
-			result.Missing = append(result.Missing, rule.Preset)
-		}
-		if err != nil && !errors.Is(err, exec.ErrNotFound) {
-			result.Warnings = append(result.Warnings, fmt.Sprintf(
-				"%s stands for no host, as %s gave no answer (%v). Run `%s` to see why.", rule.Preset, t.programs[0], err, t.check))
-		}
-		result.Rules = append(result.Rules, found.Rules...)
-		result.Env = append(result.Env, found.Env...)
 	}
 	return result, nil
+}
+
+func (e *Expansion) add(ctx context.Context, h host, preset policy.Preset) error {
+	tools := toolsOf(preset)
+	if tools == nil {
+		return fmt.Errorf("unknown preset %q", preset)
+	}
+	var rules []policy.HostRule
+	answered := false
+	for i, t := range tools {
+		found, err := t.answer(ctx, h)
+		if ctx.Err() != nil {
+			return fmt.Errorf("expanding %s: %w", preset, ctx.Err())
+		}
+		if err != nil && !errors.Is(err, exec.ErrNotFound) {
+			e.Warnings = append(e.Warnings, fmt.Sprintf(
+				"%s lacks the registries of %s, which gave no answer (%v). Run `%s` to see why.", preset, t.programs[0], err, t.check))
+		}
+		// Only the preset's own tool can say that it stands for no host on purpose.
+		answered = answered || err == nil && (i == 0 || len(found.Rules) > 0)
+		for _, rule := range found.Rules {
+			if !slices.Contains(rules, rule) {
+				rules = append(rules, rule)
+			}
+		}
+		e.Env, e.Settings = append(e.Env, found.Env...), append(e.Settings, found.Settings...)
+	}
+	if !answered {
+		e.Missing = append(e.Missing, preset)
+	}
+	e.Rules = append(e.Rules, rules...)
+	return nil
 }
 
 func (t tool) answer(ctx context.Context, h host) (answer, error) {
@@ -101,7 +134,7 @@ func (t tool) answer(ctx context.Context, h host) (answer, error) {
 		return found, nil
 	}
 	found, err := t.ask(ctx, h, program)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return answer{}, err
 	}
 	found.Files = append(found.Files, program)

@@ -44,11 +44,14 @@ type Builder struct {
 	// Policy is the one that providers get.
 	Policy policy.Policy
 
-	opts    Options
-	secrets []proxy.Secret
-	access  agent.Access
-	missing []policy.Preset
-	env     []string
+	opts     Options
+	secrets  []proxy.Secret
+	access   agent.Access
+	missing  []policy.Preset
+	env      []string
+	settings []registries.SettingsFile
+	// unused knows the presets that no rule names. It is nil for an offline run.
+	unused *registries.Suggester
 }
 
 // New resolves all that can fail the same way on every provider.
@@ -118,6 +121,7 @@ func (b *Builder) expandPresets(ctx context.Context) error {
 		Environ:  b.opts.Environ,
 		Writable: WritableDirs(b.Policy.Filesystem, b.opts.Root),
 	}
+	b.unused = registries.NewSuggester(slices.Concat(network.Allow, network.Deny), opts)
 	allow, err := registries.Expand(ctx, network.Allow, opts)
 	if err != nil {
 		return err
@@ -134,7 +138,7 @@ func (b *Builder) expandPresets(ctx context.Context) error {
 		b.opts.Notify(warning)
 	}
 	network.Allow, network.Deny, b.missing = allow.Rules, deny.Rules, allow.Missing
-	b.env = append(b.env, allow.Env...)
+	b.env, b.settings = append(b.env, allow.Env...), allow.Settings
 	return nil
 }
 

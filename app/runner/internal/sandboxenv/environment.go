@@ -50,7 +50,7 @@ func (b *Builder) Build(provider sandbox.Provider, notify func(string)) (*Enviro
 	}
 	e.proxy, err = proxy.New(proxy.Options{
 		Network: network, WrittenAllow: b.opts.Policy.Network.Allow, Secrets: b.secrets,
-		MissingPresets: b.missing, Ask: b.opts.AskHost, Getenv: b.opts.getenv, Log: b.opts.Log,
+		MissingPresets: b.missing, PresetOf: b.unused.PresetOf, Ask: b.opts.AskHost, Getenv: b.opts.getenv, Log: b.opts.Log,
 	})
 	e.Gateway = e.proxy
 	return e, err
@@ -65,7 +65,7 @@ func (e *Environment) Cache() sandbox.Cache {
 	repository := sha256.Sum256([]byte(opts.Root))
 	cache := sandbox.Cache{
 		Dir:     filepath.Join(CacheRoot(opts.StateDir), hex.EncodeToString(repository[:8])+"-"+e.provider),
-		Folders: []string{".cache", ".npm", "go/pkg", ".cargo/registry", ".m2/repository", ".gradle/caches"},
+		Folders: opts.cacheFolders(e.can.Has(policy.CapHostTools)),
 	}
 	if opts.Agent != nil && opts.Interactive && opts.Agent.Info().HistoryDir != "" {
 		// A cache of their own keeps the conversations from every other run in the repository.
@@ -95,7 +95,8 @@ func (e *Environment) Furnish(ctx context.Context, box sandbox.Sandbox) ([]strin
 	if err != nil {
 		return nil, err
 	}
-	env = slices.Concat(env, trust, b.opts.Env)
+	e.uploadSettings(ctx, box)
+	env = slices.Concat(env, trust, b.opts.locations(info), e.pinPnpmStore(ctx, box), b.opts.Env)
 	for _, secret := range b.secrets {
 		env = append(env, secret.Name+"="+e.visibleValue(secret.Name, secret.Value))
 	}
