@@ -32,6 +32,10 @@ tasks:
       PARALLEL_CC_TEST_SEED: '{{.SEED | default 1}}'
     cmds: ["scripts/test app/cli -run 'TestRandomKills/{{.ON | default \"bwrap\"}}' -v -timeout 2h"]
 
+  test:ecosystem:
+    desc: "Run real projects outside, in place and on a branch: task test:ecosystem -- pnpm cargo"
+    cmds: ["scripts/test-ecosystem {{.CLI_ARGS}}"]
+
   test:image:
     desc: Really build the official image on local bases, and test it (root, Debian)
     cmds: [docker/test-image.sh]

@@ -1,0 +1,10 @@
+package sample
+
+import "testing"
+
+func TestDouble(t *testing.T) {
+	t.Log("result:", double())
+	if double() != 42 {
+		t.Fail()
+	}
+}

@@ -1,0 +1,21 @@
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>test.example</groupId>
+  <artifactId>sample</artifactId>
+  <version>1.0.0</version>
+  <properties>
+    <maven.compiler.source>11</maven.compiler.source>
+    <maven.compiler.target>11</maven.compiler.target>
+  </properties>
+  <dependencies>
+    <dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version><scope>test</scope></dependency>
+  </dependencies>
+  <!-- The script sets each version to the one that the system's packages have. -->
+  <build>
+    <plugins>
+      <plugin><artifactId>maven-resources-plugin</artifactId><version>${resources}</version></plugin>
+      <plugin><artifactId>maven-compiler-plugin</artifactId><version>${compiler}</version></plugin>
+      <plugin><artifactId>maven-surefire-plugin</artifactId><version>${surefire}</version></plugin>
+    </plugins>
+  </build>
+</project>

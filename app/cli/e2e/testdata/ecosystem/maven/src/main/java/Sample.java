@@ -1,0 +1,5 @@
+class Sample {
+    static int twice(int value) {
+        return value * 2;
+    }
+}

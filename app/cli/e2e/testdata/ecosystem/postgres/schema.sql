@@ -1,0 +1,1 @@
+CREATE FUNCTION twice(value integer) RETURNS integer LANGUAGE sql AS 'SELECT value * 2';

@@ -1,0 +1,5 @@
+import half
+
+
+def double():
+    return half.VALUE * 2
