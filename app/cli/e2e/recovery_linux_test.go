@@ -48,7 +48,8 @@ func TestDownloadDeliversWhateverBecameOfTheRepository(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			each(t, []string{"bwrap", "e2b"}, func(w *world) {
-				id := w.id("create", "--branch", "work", "--setup", "echo c >c; git add c; git commit -qm inside; echo more >>README")
+				id := w.id("create", "--branch", "work")
+				w.ok(in(id, "echo c >c; git add c; git commit -qm inside; echo more >>README")...)
 				w.contains(w.ok("diff", id), "+more")
 				w.ok(in(id, "echo u >u; mkfifo pipe")...)
 				w.sh(harm.script)
