@@ -38,7 +38,7 @@ func (p *preparation) copyFromGitDir(ctx context.Context, gitDir, name string) e
 			hidden = append(hidden, ".git/"+name)
 			return false
 		}
-		return path.Ext(name) != ".sample" && !(info.Mode().IsRegular() && isLFSHook(gitDir, name))
+		return path.Ext(name) != ".sample" && (!info.Mode().IsRegular() || !isLFSHook(gitDir, name))
 	}}.List(ctx, name)
 	if err != nil || len(tree.Folders)+len(hidden) == 0 {
 		return err
