@@ -142,7 +142,7 @@ func (c *Client) handshake(ctx context.Context, setup wire.Setup) (wire.Ready, e
 
 func setupHint(failure string) string {
 	if strings.Contains(failure, "cannot open port") {
-		return "Use another port. On native, those below 1024 need a privilege that the sandbox lacks, and srt keeps 1080 and 3128."
+		return "Use another port. srt keeps 1080 and 3128, and on native those below 1024 need a writable /proc/sys/net."
 	}
 	if strings.Contains(failure, "the allowed socket") {
 		return "Check that its server still runs, and that neither a deny_read rule nor a private copy covers it."

@@ -3,11 +3,17 @@
 package native
 
 import (
+	"cmp"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
+	"github.com/parallel-cc/parallel-cc/core/advice"
+	"github.com/parallel-cc/parallel-cc/core/hostfs/symlinks"
 	"github.com/parallel-cc/parallel-cc/core/policy"
 	"github.com/parallel-cc/parallel-cc/core/sandbox"
 )
@@ -39,13 +45,35 @@ func canMoveCopy(files sandbox.Files) bool {
 }
 
 // moveCopy shows the private copy in the place of its original.
-func (a *arrangement) moveCopy(files sandbox.Files) {
+func (a *arrangement) moveCopy(files sandbox.Files) error {
 	a.copyDir, a.original = files.Workspace, files.Original
 	a.plan.Mounts = slices.DeleteFunc(slices.Clone(a.plan.Mounts), func(m mounts.Mount) bool { return policy.Within(m.Path, a.original) })
 	a.replaced = append(a.replaced, a.original)
 	for _, alias := range files.Borrowed {
 		a.show(alias.Source, alias.Target, mounts.Read)
 	}
+	for _, socket := range files.Sockets {
+		if !policy.Within(socket, a.original) {
+			continue
+		}
+		if err := makeSocketFile(a.copyDir, socket[len(a.original)+1:]); err != nil {
+			return advice.Wrap(err, "cannot show the socket "+socket+" in the private copy", "Move the socket to a path that holds no committed file.")
+		}
+		a.show(socket, socket, mounts.Read)
+	}
+	return nil
+}
+
+// makeSocketFile makes a mount point in dir that git passes over, as it would not the empty file that bubblewrap makes.
+func makeSocketFile(dir, name string) error {
+	at := symlinks.From(dir, name)
+	switch {
+	case len(at.Links) == 0 && at.Info == nil:
+		return cmp.Or(os.MkdirAll(filepath.Dir(at.Path), 0o777), syscall.Mknod(at.Path, syscall.S_IFSOCK|0o600, 0))
+	case len(at.Links) == 0 && at.Info.Mode().Type() == fs.ModeSocket:
+		return nil
+	}
+	return fs.ErrExist
 }
 
 // show adds a mount of a host path at target.

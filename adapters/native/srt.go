@@ -75,7 +75,7 @@ func (p *Provider) srt(v view, m method, spec sandbox.Spec) (*launcher, error) {
 			return nil, err
 		}
 	}
-	settings, err := srtSettings(m.srtPlan(), spec.Policy, bwrap)
+	settings, err := srtSettings(m.srtPlan(), spec.Policy, bwrap, spec.Files.Sockets...)
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func checkReadOnlySysctls(ctx context.Context, box sandbox.Sandbox) error {
 }
 
 // startWatchdog starts the leader of srt's process group. Should the holder
-// die, it ends the group and removes its folder: under srt the guest is not process 1,
+// die, it ends the group and removes its folder: on macOS the guest is not process 1,
 // so a command could stop it from seeing the link close.
 func (l *launcher) startWatchdog() error {
 	watchdog := exec.Command("/bin/sh", "-c", `trap '' HUP; read -r _; sleep 1; rm -rf -- "$1"; kill -KILL 0`, "watchdog", l.temp)

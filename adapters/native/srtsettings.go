@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
@@ -56,6 +55,7 @@ func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string, sockets ...str
 		},
 		Filesystem: srtFilesystem{DenyRead: none, AllowRead: none, AllowWrite: none, DenyWrite: none},
 		AllowPty:   true,
+		BwrapPath:  bwrap,
 	}
 	rules := &settings.Filesystem
 	coversSharedTemp := false
@@ -83,21 +83,5 @@ func srtSettings(plan mounts.Plan, p policy.Policy, bwrap string, sockets ...str
 	if _, err := os.Stat(srtSharedTemp); !coversSharedTemp && (err == nil || !namespaces) {
 		rules.DenyWrite = append(rules.DenyWrite, srtSharedTemp)
 	}
-	if namespaces {
-		var err error
-		if settings.BwrapPath, err = asFirstProcess(bwrap); err != nil {
-			return nil, advice.Wrap(err, "cannot prepare srt", "Make room in the state folder.")
-		}
-	}
 	return json.Marshal(settings)
-}
-
-// asFirstProcess writes a script beside bwrap that runs it with the guest as process 1. bubblewrap's
-// own would be outside the guest's filter, and a command could trace it to reach the host's sockets.
-func asFirstProcess(bwrap string) (string, error) {
-	path := bwrap + "-as-pid-1"
-	// A process forked while the file is open would keep it busy.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return path, os.WriteFile(path, []byte("#!/bin/sh\nexec "+quote(bwrap)+` --as-pid-1 "$@"`+"\n"), 0o700)
 }

@@ -26,11 +26,9 @@ func (p *Provider) wrapBwrap(v view, m method, f folder) (string, error) {
 	if err != nil {
 		return "", p.notInstalled("bash")
 	}
-	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts"}, m.sharedMemory(), readOnlySysctls(), m.lateOptions(), m.argsAfterSrt())
-	if m.lateList != "" {
-		// bubblewrap's own first process would keep the capabilities, and a view without the late mounts.
-		added = append(added, "--as-pid-1")
-	}
+	// bubblewrap's own process 1 would be outside the guest's filter, where a command could trace it
+	// to reach the host's sockets. It would also keep a view without the late mounts.
+	added := slices.Concat([]string{"--unshare-ipc", "--unshare-uts", "--as-pid-1"}, m.sharedMemory(), readOnlySysctls(), m.lateOptions(), m.argsAfterSrt())
 	var redirection string
 	if m.prelude != "" {
 		redirection = "3<" + quote(m.prelude)

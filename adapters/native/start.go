@@ -77,7 +77,9 @@ func (p *Provider) method(l launch, use features) (method, error) {
 	files, f := l.view.files, l.box.folder
 	m := method{arrangement: arrangement{plan: mounts.New(files, mounts.Read)}, layout: l.layout, guest: p.config.Executable, join: l.box.cgroup.joinScript()}
 	if p.movesCopy(files) {
-		m.moveCopy(files)
+		if err := m.moveCopy(files); err != nil {
+			return m, err
+		}
 		m.layout.Workspace = files.Original
 		if program := realPaths(m.guest); len(program) > 0 && policy.Within(program[0], files.Original) {
 			m.guest = filepath.Join(l.layout.Home, ".guest")

@@ -76,6 +76,9 @@ func TestAllowSocket(t *testing.T) {
 			w.is.Equal(w.attempt(both, "--allow-socket", "s"), "reached")
 			w.is.Equal(w.ok(script(both, "--allow-socket", "s", "--allow-socket", "~/s")...), "reachedreached")
 			w.is.Equal(w.ok(script(fetchSocket(inHome), "--branch", "auto", "--allow-socket", inHome)...), "reached")
+			onBranch := w.start(script(fetchSocket(inRepo), "--branch", "auto", "--allow-socket", "s")...).exits(0)
+			w.is.Equal(onBranch.stdout.String(), "reached")
+			w.lacks(onBranch.stderr.String(), "the work is on")
 			w.withoutLandlock()
 		}
 		// Only the supervisor learns of a refusal.

@@ -3,6 +3,7 @@ package guest
 import (
 	"io/fs"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -13,7 +14,7 @@ import (
 func mountOverlays(overlays []wire.Overlay) error {
 	for _, o := range overlays {
 		// Without "volatile", each unmount would wait until the whole disk is synced.
-		options := "userxattr,index=off,volatile"
+		options := []string{"userxattr", "index=off", "volatile"}
 		for _, layer := range []struct {
 			option string
 			dir    wire.Text
@@ -23,9 +24,9 @@ func mountOverlays(overlays []wire.Overlay) error {
 			if err != nil {
 				return &fs.PathError{Op: "cannot open", Path: string(layer.dir), Err: err}
 			}
-			options += "," + layer.option + "=/proc/self/fd/" + strconv.Itoa(fd)
+			options = append(options, layer.option+"=/proc/self/fd/"+strconv.Itoa(fd))
 		}
-		if err := unix.Mount("overlay", string(o.Target), "overlay", unix.MS_NOSUID|unix.MS_NODEV, options); err != nil {
+		if err := unix.Mount("overlay", string(o.Target), "overlay", unix.MS_NOSUID|unix.MS_NODEV, strings.Join(options, ",")); err != nil {
 			return &fs.PathError{Op: "cannot lay an overlay over", Path: string(o.Lower), Err: err}
 		}
 	}

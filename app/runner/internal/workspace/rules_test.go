@@ -140,7 +140,7 @@ func TestRulesCoverTheOriginalAndTheCopy(t *testing.T) {
 	is.Equal(p.short(j.Files().Writable), "")
 	is.Equal(p.short(j.Files().Readable), ".git/objects")
 	is.Equal(j.readOnly(), inCopy+"/tool.sh")
-	is.Equal(p.short(j.Files().Hidden), "/home/.parallel-cc "+inCopy+"/gone.txt "+inCopy+"/old.txt .env old.txt")
+	is.Equal(p.short(j.Files().Hidden), "/home/.parallel-cc "+inCopy+"/gone.txt "+inCopy+"/old.txt /project")
 
 	j = p.start(localCopy(), workspace.Options{Rules: policy.Filesystem{AllowWrite: p.rules("..")}})
 	is.Equal(j.readOnly(), "/home/.gitconfig /project")
