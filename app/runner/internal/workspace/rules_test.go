@@ -105,7 +105,7 @@ func TestRulesBecomePaths(t *testing.T) {
 			readOnly: "app/[id] app/i", hidden: state + " .env a/b/.env app/[id]/x.key"},
 		{name: "nested", setup: "mkdir -p ../out/a/b", rules: rules{allowWrite: "../out ../out/a src", denyWrite: "../out/a ../out/a/b ~", denyRead: "src src/main.txt"},
 			writable: "/out", readOnly: "/out/a", hidden: state + " src", notice: "has no effect"},
-		{name: "a deny above", rules: rules{denyRead: ".. ../home", denyWrite: ".."}, readOnly: "/project", hidden: "TOP"},
+		{name: "a deny above", rules: rules{denyRead: ".. ../home", denyWrite: ".."}, readOnly: "/project", hidden: "TOP", notice: "git settings do not apply"},
 		{name: "deny and allow_write", setup: "mkdir ../out", rules: rules{allowWrite: "../out", denyRead: "../out"}, hidden: state + " /out", notice: "add allow_read"},
 		{name: "an absent grant", rules: rules{allowWrite: "../later build"}, hidden: state, notice: "later has no effect"},
 		{name: "a steered grant", setup: "ln -s ~ build", rules: rules{allowWrite: "build"}, hidden: state, notice: "does not follow"},

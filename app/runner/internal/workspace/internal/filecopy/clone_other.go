@@ -1,8 +1,7 @@
-//go:build !darwin
+//go:build !darwin && !linux
 
 package filecopy
 
 import "os"
 
-// cloneFile has no work here: see copyContent.
 func cloneFile(*os.File, *os.Root, string) bool { return false }

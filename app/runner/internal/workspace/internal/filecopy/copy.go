@@ -110,6 +110,11 @@ func (c *copier) copyFiles(ctx context.Context, folder Folder) error {
 		return err
 	}
 	defer to.Close()
+	files, err := openPair(from, to)
+	if err != nil {
+		return c.forgive(err, folder.Path)
+	}
+	defer files.close()
 	for _, info := range folder.Entries {
 		switch {
 		case ctx.Err() != nil:
@@ -117,7 +122,7 @@ func (c *copier) copyFiles(ctx context.Context, folder Folder) error {
 		case info.IsDir():
 			continue
 		case info.Mode().IsRegular():
-			err = copyFile(ctx, from, to, info)
+			err = files.copy(ctx, info)
 		default:
 			err = copyLink(from, to, info.Name())
 		}
@@ -165,32 +170,10 @@ func openListed(dir *os.Root, name string, listed fs.FileInfo) (*os.File, fs.Fil
 	return file, info, nil
 }
 
-func copyFile(ctx context.Context, from, to *os.Root, listed fs.FileInfo) error {
-	name := listed.Name()
-	in, info, err := openListed(from, name, listed)
-	if err != nil {
-		return err
-	}
-	defer in.Close()
-	if cloneFile(in, to, name) {
-		return nil
-	}
-	// O_NONBLOCK means nothing to a regular file, and saves Go four system calls on each.
-	out, err := to.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL|syscall.O_NONBLOCK, 0o600)
-	if err != nil {
-		return err
-	}
-	err = errors.Join(copyContent(ctx, out, in, info.Size()), out.Chmod(info.Mode().Perm()), out.Close())
-	if err != nil {
-		return err
-	}
-	return to.Chtimes(name, time.Time{}, info.ModTime())
-}
+// piece is how much is copied at a time, so that a large file does not delay Ctrl-C.
+const piece = 64 << 20
 
-// copyContent copies in pieces, so that a large file does not delay Ctrl-C. On Linux, Go
-// does it with copy_file_range, which makes reflinks where the file system has them.
-func copyContent(ctx context.Context, out io.Writer, in *os.File, size int64) error {
-	const piece = 64 << 20
+func copyContent(ctx context.Context, out io.Writer, in io.Reader, size int64) error {
 	for ; size > 0 && ctx.Err() == nil; size -= piece {
 		if _, err := io.CopyN(out, in, min(size, piece)); errors.Is(err, io.EOF) {
 			return errReplaced
