@@ -142,7 +142,7 @@ func TestIgnoreRulesAndCredentialFiles(t *testing.T) {
 		for _, name := range []string{".env.staging", ".npmrc", "host.log", "untracked"} {
 			w.write(name, "x")
 		}
-		p := w.start(script("ls -A; touch a.log keep.log top sub/top sub/nested nested", "--branch", "result", "--with-changes")...).exits(0)
+		p := w.start(script("ls -A; touch a.log keep.log top sub/top sub/nested nested", "--branch", "result", "--with-changes", "--ignored", "none")...).exits(0)
 		w.is.Equal(p.stdout.String(), ".git\n.gitignore\nREADME\nsub\nuntracked\n")
 		w.contains(p.stderr.String(), ".env.staging", ".npmrc")
 		w.is.Equal(w.sh("git diff --name-only main result"), "keep.log\nnested\nsub/top\nuntracked")
