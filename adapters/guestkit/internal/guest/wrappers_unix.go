@@ -84,14 +84,14 @@ func writeWrapper(dir, name string, args ...string) error {
 	if err != nil {
 		return err
 	}
-	script := "#!/bin/sh\nexec " + shellQuote(self)
+	words := []string{"#!/bin/sh\nexec", shellQuote(self)}
 	for _, arg := range args {
-		script += " " + shellQuote(arg)
+		words = append(words, shellQuote(arg))
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if err = os.WriteFile(path, []byte(script+` "$@"`+"\n"), 0o700); err != nil {
+	if err = os.WriteFile(path, []byte(strings.Join(words, " ")+` "$@"`+"\n"), 0o700); err != nil {
 		_ = os.Remove(path)
 	}
 	return err

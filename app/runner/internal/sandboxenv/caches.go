@@ -41,7 +41,7 @@ func toolLocations() []location {
 		{"POETRY_CACHE_DIR", "", "."}, {variable: "POETRY_HOME"}, {variable: "PIPX_HOME"}, {variable: "WORKON_HOME"},
 
 		{"CARGO_HOME", ".cargo", "registry git"},
-		{"RUSTUP_HOME", ".rustup", "toolchains update-hashes"},
+		{"RUSTUP_HOME", ".rustup", "toolchains update-hashes tmp"}, // rustup renames from tmp, which fails across mounts
 
 		{"MAVEN_USER_HOME", ".m2", "repository wrapper"},
 		{"GRADLE_USER_HOME", ".gradle", "caches wrapper jdks"},
