@@ -65,6 +65,9 @@ func TestSSHReachesAnAllowedHost(t *testing.T) {
 		flags := append(w.hostTools("/usr/bin/ssh", "/usr/bin/scp"), "--env", "GIT_SSH_COMMAND=ssh "+options)
 		blocked := w.start(script("git ls-remote "+remote, flags...)...).exits(128)
 		w.contains(blocked.stderr.String(), "parallel-cc: blocked "+host+":"+port+": not on the allow list")
+		// Here git meets the proxy's refusal too, though PATH has lost the wrapper.
+		blocked = w.start(script("unset GIT_SSH_COMMAND; PATH=/usr/bin:/bin git ls-remote "+remote, flags...)...).exits(128)
+		w.contains(blocked.stderr.String(), "parallel-cc: blocked "+host+":"+port+": not on the allow list")
 
 		w.write("aliases", fmt.Sprintf("Host far\nHostName %s\nPort %s\nUser guest\nIdentityFile key\n", host, port))
 		out := w.ok(script(fmt.Sprintf(`set -e; git ls-remote %[1]s; ssh %[2]s -p %[3]s guest@%[4]s echo -F plain

@@ -67,6 +67,10 @@ func addWrappers(env *environment) error {
 			return err
 		}
 	}
+	// A login shell may set PATH anew. This variable ranks below all of git's other ways to choose an ssh.
+	if env.index("GIT_SSH") < 0 {
+		env.put("GIT_SSH=" + filepath.Join(dir, "ssh"))
+	}
 	env.put("PATH=" + dir + ":" + env.searchPath())
 	return nil
 }
