@@ -22,7 +22,7 @@ type Layout struct {
 	// Workspace, Home and Cache are absolute paths inside. Home is made if need
 	// be. Cache is where Spec.Cache.Dir appears, and is empty without one.
 	Workspace, Home, Cache string
-	// Private is sandbox.Info.Private. The cache's folders appear there too.
+	// Private is sandbox.Info.Private. With it, the provider itself keeps the cache's folders in Home.
 	Private string
 	// HomeTemplate, if set, is a read-only folder inside whose content Home starts with.
 	// Nothing is copied from a mount other than the root.
@@ -101,8 +101,12 @@ func setupFor(spec sandbox.Spec, layout Layout, hostPorts []policy.Port) wire.Se
 	for _, port := range hostPorts {
 		setup.HostPorts = append(setup.HostPorts, uint16(port))
 	}
+	linked := spec.Cache.Folders
+	if layout.Private != "" {
+		linked = spec.Cache.PrivateFolders
+	}
 	if layout.Cache != "" {
-		for _, folder := range spec.Cache.Folders {
+		for _, folder := range linked {
 			setup.Links = append(setup.Links, wire.Symlink{
 				Path:   wire.Text(path.Join(layout.privateDir(), folder)),
 				Target: wire.Text(path.Join(layout.Cache, folder)),

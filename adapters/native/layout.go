@@ -28,7 +28,8 @@ func (p *Provider) prepareFolders(f folder, spec sandbox.Spec) (layout guestkit.
 		return layout, v, err
 	}
 	var own []string
-	if spec.Cache.Dir != "" {
+	// The user's own home keeps its caches in a homeSlot.
+	if spec.Cache.Dir != "" && (spec.Files.Home == "" || len(spec.Cache.PrivateFolders) > 0) {
 		if layout.Cache, err = makeDir(spec.Cache.Dir); err != nil {
 			return layout, v, err
 		}

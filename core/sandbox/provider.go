@@ -115,4 +115,6 @@ type Cache struct {
 	Dir string
 	// Folders are slash-separated and relative to HOME.
 	Folders []string
+	// PrivateFolders are those of Folders that belong under Info.Private, where the sandbox has that.
+	PrivateFolders []string
 }

@@ -51,6 +51,14 @@ func (box) Upload(_ context.Context, path string, mode fs.FileMode, content io.R
 	return errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, mode))
 }
 
+func (box) Download(_ context.Context, path string, w io.Writer) error {
+	data, err := os.ReadFile(path)
+	if err == nil {
+		_, err = w.Write(data)
+	}
+	return err
+}
+
 func (b box) Exec(ctx context.Context, command sandbox.Command) (sandbox.Result, error) {
 	cmd := exec.CommandContext(ctx, command.Argv[0], command.Argv[1:]...)
 	cmd.Dir, cmd.Env = b.info.Workspace, append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + b.info.Home}, command.Env...)

@@ -70,7 +70,8 @@ func (e *Environment) Cache() sandbox.Cache {
 	if opts.Agent != nil && opts.Interactive && opts.Agent.Info().HistoryDir != "" {
 		// A cache of their own keeps the conversations from every other run in the repository.
 		cache.Dir += "-" + opts.Agent.Info().Program
-		cache.Folders = append(cache.Folders, opts.Agent.Info().HistoryDir)
+		cache.PrivateFolders = []string{opts.Agent.Info().HistoryDir}
+		cache.Folders = append(cache.Folders, cache.PrivateFolders...)
 	}
 	return cache
 }

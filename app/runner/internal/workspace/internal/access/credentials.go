@@ -18,7 +18,7 @@ const (
 		.git-credential-cache .claude .claude.json .claude.json.backup .codex .gemini .e2b .pgpass .my.cnf
 		.vault-token .password-store .s3cfg .boto .oci .terraformrc .terraform.d/credentials.tfrc.json
 		.qwen .copilot .cline .continue .codeium .factory/auth.json .cursor/mcp.json .aider.conf.yml .aider/oauth-keys.env
-		.cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .gradle/gradle.properties
+		.cargo/credentials .cargo/credentials.toml .gem/credentials .m2/settings.xml .m2/settings-security.xml
 		.mozilla .thunderbird .pki snap/firefox snap/chromium .var/app .Xauthority
 		.bash_history .zsh_history .zhistory .zsh_sessions .bash_sessions .sh_history .history .python_history
 		.node_repl_history .psql_history .mysql_history .sqlite_history .rediscli_history`
@@ -62,6 +62,7 @@ func credentialStores(home string, environ []string) []string {
 		{".local/state", "XDG_STATE_HOME", "bash/history zsh/history"},
 		{".cache", "XDG_CACHE_HOME", inCache},
 		{".cargo", "CARGO_HOME", "credentials credentials.toml"},
+		{".gradle", "GRADLE_USER_HOME", "gradle.properties"},
 		{".config/zsh", "ZDOTDIR", ".zsh_history"},
 		{"Library", "", inLibrary},
 		{"Library/Application Support", "", inSupport},

@@ -18,7 +18,7 @@ func TestEachToolsCredentialsAreHidden(t *testing.T) {
 	stores := strings.Fields(`.ssh .aws .gnupg .azure .kube .docker .netrc .npmrc .pypirc .git-credentials .vault-token
 		.claude .claude.json .codex .gemini .e2b .pgpass .terraformrc .cargo/credentials.toml .m2/settings.xml .bash_history
 		.config/gh .config/gcloud .config/google-chrome .local/share/keyrings .cache/huggingface/token
-		.local/share/opencode/auth.json .qwen .copilot`)
+		.local/share/opencode/auth.json .qwen .copilot .gradle/gradle.properties`)
 	for _, name := range append(stores, ".bashrc") {
 		path := filepath.Join(home, name)
 		is.NoErr(os.MkdirAll(filepath.Dir(path), 0o700))
