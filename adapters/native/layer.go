@@ -10,8 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"github.com/parallel-cc/parallel-cc/adapters/guestkit/mounts"
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
@@ -59,7 +58,7 @@ func (l layer) addWhiteouts() error {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return err
 		}
-		if err := unix.Mknod(path, unix.S_IFCHR, 0); err != nil {
+		if err := syscall.Mknod(path, syscall.S_IFCHR, 0); err != nil {
 			return &fs.PathError{Op: "cannot hide", Path: filepath.Join(l.Lower, name), Err: err}
 		}
 	}
