@@ -117,7 +117,7 @@ func (x *exchange) stream(ctx context.Context) (*channel, streamID, error) {
 	if err == nil {
 		err = c.in.Decode(&answer)
 	}
-	return c, answer.Stream, err
+	return c, answer.Ticket, err
 }
 
 func (x *exchange) note(err error) {

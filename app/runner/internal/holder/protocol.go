@@ -55,8 +55,9 @@ type controlMessage struct {
 
 type reply struct {
 	// Notice is a line for the user. Another reply follows one that has it.
-	Notice  string
-	Stream  streamID
+	Notice string
+	// Ticket answers opStream. gob goes by names, so this one must stay for holders of the first release.
+	Ticket  streamID
 	Record  record
 	State   sandbox.State
 	Result  sandbox.Result

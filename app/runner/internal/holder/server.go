@@ -87,7 +87,7 @@ func (s *Server) handle(c *channel) {
 		return
 	}
 	if req.Op == opStream {
-		_ = c.out.Encode(reply{Stream: s.registerStream(c)})
+		_ = c.out.Encode(reply{Ticket: s.registerStream(c)})
 		return
 	}
 	defer c.Close()
