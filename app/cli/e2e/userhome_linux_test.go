@@ -139,6 +139,16 @@ func TestTheHomeWhereNoOverlayCanBeMounted(t *testing.T) {
 	})
 }
 
+func TestAHomeWithAMountBelowIt(t *testing.T) {
+	each(t, []string{"bwrap-user"}, func(w *world) {
+		w.sh("mkdir ~/disk ~/.ssh; echo key >~/.ssh/id; echo notes >~/notes")
+		// An outer bubblewrap makes the mount, over which the kernel refuses an overlay.
+		out := w.sh(`bwrap --dev-bind / / --tmpfs ~/disk -- "$PCC" run -- sh -c 'cd; cat notes .ssh/id 2>/dev/null; touch new && echo wrote' 2>&1`)
+		w.contains(out, "refuses an overlay", "notes\nwrote")
+		w.is.Equal(w.read("../home/new"), "absent")
+	})
+}
+
 func TestAFreshHome(t *testing.T) {
 	each(t, nativeAsBoth, func(w *world) {
 		w.sh("echo notes >~/notes; echo token >~/.npmrc")
