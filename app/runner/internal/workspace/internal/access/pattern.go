@@ -179,8 +179,12 @@ func Covering(rules []policy.PathRule, root string) func(path string) bool {
 // upwards yields an absolute path, then each folder above it.
 func upwards(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for yield(path) && filepath.Dir(path) != path {
-			path = filepath.Dir(path)
+		for yield(path) {
+			parent := filepath.Dir(path)
+			if parent == path {
+				return
+			}
+			path = parent
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"runtime"
 	"slices"
 	"sync"
 	"syscall"
@@ -82,15 +81,22 @@ func (c *copier) makeFolder(name string) (bool, error) {
 }
 
 func (c *copier) finishFolders(parent Folder) error {
+	if !c.usable[parent.Path] || !slices.ContainsFunc(parent.Entries, fs.FileInfo.IsDir) {
+		return nil
+	}
+	dir, err := c.dest.OpenRoot(parent.Path)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
 	for _, info := range parent.Entries {
 		if !info.IsDir() {
 			continue
 		}
 		// An empty folder is made only here.
-		name := path.Join(parent.Path, info.Name())
-		usable, err := c.makeFolder(name)
+		usable, err := c.makeFolder(path.Join(parent.Path, info.Name()))
 		if usable {
-			err = errors.Join(c.dest.Chtimes(name, time.Time{}, info.ModTime()), c.dest.Chmod(name, info.Mode().Perm()))
+			err = errors.Join(dir.Chtimes(info.Name(), time.Time{}, info.ModTime()), dir.Chmod(info.Name(), info.Mode().Perm()))
 		}
 		if err != nil {
 			return err
@@ -182,33 +188,4 @@ func copyContent(ctx context.Context, out io.Writer, in io.Reader, size int64) e
 		}
 	}
 	return ctx.Err()
-}
-
-type job func(context.Context) error
-
-// inParallel runs the jobs that feed starts, and returns the first error. After one, start returns false.
-func inParallel(ctx context.Context, feed func(start func(job) bool) error) error {
-	ctx, stop := context.WithCancelCause(ctx)
-	defer stop(nil)
-	jobs := make(chan job, 64)
-	var workers sync.WaitGroup
-	// Workers often wait for the disk, so there are more of them than processors.
-	for range min(2*runtime.GOMAXPROCS(0), 16) {
-		workers.Go(func() {
-			for do := range jobs {
-				if ctx.Err() != nil {
-					continue
-				}
-				if err := do(ctx); err != nil {
-					stop(err)
-				}
-			}
-		})
-	}
-	if err := feed(func(do job) bool { jobs <- do; return ctx.Err() == nil }); err != nil {
-		stop(err)
-	}
-	close(jobs)
-	workers.Wait()
-	return context.Cause(ctx)
 }

@@ -39,7 +39,7 @@ func (p pair) copy(ctx context.Context, listed fs.FileInfo) error {
 
 func (p pair) copyAt(ctx context.Context, listed fs.FileInfo) (err error) {
 	name := listed.Name()
-	in, err := openAt(p.from, name, unix.O_RDONLY|unix.O_NONBLOCK)
+	in, err := openAt(p.from, name, unix.O_RDONLY|unix.O_NONBLOCK, 0)
 	if errors.Is(err, unix.ELOOP) {
 		return errReplaced
 	} else if err != nil {
@@ -53,7 +53,7 @@ func (p pair) copyAt(ctx context.Context, listed fs.FileInfo) (err error) {
 	if was, ok := listed.Sys().(*syscall.Stat_t); !ok || was.Dev != stat.Dev || was.Ino != stat.Ino || stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		return errReplaced
 	}
-	out, err := openAt(p.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
+	out, err := openAt(p.to, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL, stat.Mode&0o777)
 	if err != nil {
 		return err
 	}
@@ -61,15 +61,24 @@ func (p pair) copyAt(ctx context.Context, listed fs.FileInfo) (err error) {
 	if err := copyRange(ctx, out, in, stat.Size); err != nil {
 		return err
 	}
-	if err := unix.Fchmod(out, stat.Mode&0o777); err != nil {
+	if err := ensureMode(out, stat.Mode&0o777); err != nil {
 		return err
 	}
 	return unix.UtimesNanoAt(int(p.to.Fd()), name, []unix.Timespec{{Nsec: unix.UTIME_OMIT}, stat.Mtim}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
-func openAt(dir *os.File, name string, flags int) (int, error) {
+// ensureMode gives back what the umask took. That is rarely anything, and looking costs less than writing.
+func ensureMode(fd int, mode uint32) error {
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil || stat.Mode&0o777 == mode {
+		return err
+	}
+	return unix.Fchmod(fd, mode)
+}
+
+func openAt(dir *os.File, name string, flags int, mode uint32) (int, error) {
 	for {
-		if fd, err := unix.Openat(int(dir.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0o600); !errors.Is(err, unix.EINTR) {
+		if fd, err := unix.Openat(int(dir.Fd()), name, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, mode); !errors.Is(err, unix.EINTR) {
 			return fd, err
 		}
 	}

@@ -3,11 +3,15 @@
 package filecopy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
+	"runtime"
+	"slices"
+	"sync"
 )
 
 // Folder is some of the entries of one folder: regular files, links and folders.
@@ -50,69 +54,97 @@ type Lister struct {
 
 // List returns the tree at a path. Pipes, sockets, devices and what vanishes meanwhile are passed over.
 func (l Lister) List(ctx context.Context, name string) (Tree, error) {
-	tree := Tree{Path: name}
+	work := listing{Lister: l, helpers: newHelpers(runtime.GOMAXPROCS(0)), tree: Tree{Path: name}}
 	parent, err := l.Source.OpenRoot(path.Dir(name))
 	if err == nil {
 		defer parent.Close()
-		err = l.add(ctx, &tree, parent, path.Dir(name), []string{path.Base(name)})
+		work.tree.Folders, err = work.folders(ctx, parent, path.Dir(name), []string{path.Base(name)})
 	}
-	return tree, tree.forgive(err, name)
+	err = work.forgive(err, name)
+	return work.tree, err
 }
 
-func (t *Tree) forgive(err error, name string) error {
+// listing is one tree in the making. It reads several folders at once.
+type listing struct {
+	Lister
+	helpers helpers
+
+	// mu guards the tree, and lets Take be called for one entry at a time.
+	mu   sync.Mutex
+	tree Tree
+}
+
+func (l *listing) forgive(err error, name string) error {
 	if errors.Is(err, fs.ErrPermission) {
-		t.Unreadable = append(t.Unreadable, name)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.tree.Unreadable = append(l.tree.Unreadable, name)
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-// add puts the named entries of dir into the tree, and then all that is below them.
-func (l Lister) add(ctx context.Context, tree *Tree, dir *os.Root, dirPath string, names []string) error {
-	folder := Folder{Path: dirPath}
+// folders returns the named entries of dir, and then all that is below them.
+func (l *listing) folders(ctx context.Context, dir *os.Root, dirPath string, names []string) ([]Folder, error) {
+	entries := make([]fs.FileInfo, 0, len(names))
 	for _, name := range names {
-		info, err := dir.Lstat(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		if err != nil {
-			return err
-		}
-		if kind := info.Mode().Type(); kind&^(fs.ModeDir|fs.ModeSymlink) == 0 && l.Take(path.Join(dirPath, name), info) {
-			folder.Entries = append(folder.Entries, info)
-			if tree.Size.Files++; kind.IsRegular() {
-				tree.Size.Bytes += info.Size()
-			}
+		if info, err := dir.Lstat(name); err == nil {
+			entries = append(entries, info)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
 		}
 	}
-	if len(folder.Entries) > 0 {
-		tree.Folders = append(tree.Folders, folder)
+	if entries = l.take(dirPath, entries); len(entries) == 0 {
+		return nil, ctx.Err()
 	}
-	for _, info := range folder.Entries {
-		if ctx.Err() != nil || l.Limit != (Size{}) && tree.Size.Exceeds(l.Limit) {
-			break
-		}
-		if below := path.Join(dirPath, info.Name()); info.IsDir() {
-			if err := tree.forgive(l.enter(ctx, tree, dir, below), below); err != nil {
-				return err
-			}
+	below, errs := make([][]Folder, len(entries)), make([]error, len(entries))
+	var started sync.WaitGroup
+	for n, info := range entries {
+		if info.IsDir() && ctx.Err() == nil && !l.overLimit() {
+			l.helpers.do(&started, func() {
+				name := path.Join(dirPath, info.Name())
+				below[n], errs[n] = l.enter(ctx, dir, name)
+				errs[n] = l.forgive(errs[n], name)
+			})
 		}
 	}
-	return ctx.Err()
+	started.Wait()
+	return append([]Folder{{Path: dirPath, Entries: entries}}, slices.Concat(below...)...), cmp.Or(ctx.Err(), cmp.Or(errs...))
 }
 
-func (l Lister) enter(ctx context.Context, tree *Tree, parent *os.Root, dirPath string) error {
+// take returns those of a folder's entries that are to be copied, and counts them.
+func (l *listing) take(dirPath string, entries []fs.FileInfo) (taken []fs.FileInfo) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, info := range entries {
+		if kind := info.Mode().Type(); kind&^(fs.ModeDir|fs.ModeSymlink) == 0 && l.Take(path.Join(dirPath, info.Name()), info) {
+			taken = append(taken, info)
+			if l.tree.Size.Files++; kind.IsRegular() {
+				l.tree.Size.Bytes += info.Size()
+			}
+		}
+	}
+	return taken
+}
+
+func (l *listing) overLimit() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.Limit != (Size{}) && l.tree.Size.Exceeds(l.Limit)
+}
+
+func (l *listing) enter(ctx context.Context, parent *os.Root, dirPath string) ([]Folder, error) {
 	dir, err := parent.OpenRoot(path.Base(dirPath))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer dir.Close()
 	names, err := namesIn(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return l.add(ctx, tree, dir, dirPath, names)
+	return l.folders(ctx, dir, dirPath, names)
 }
 
 func namesIn(dir *os.Root) ([]string, error) {

@@ -1,64 +1,46 @@
 package filecopy
 
 import (
-	"context"
+	"errors"
 	"io/fs"
 	"os"
-	"path"
+	"sync"
 
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
 )
 
+// removers does not follow the number of processors: with the discard mount
+// option, each removal of a folder waits for the disk.
+const removers = 32
+
 // RemoveAll is hostfs.RemoveAll for a large tree: it works on several folders at once.
 func RemoveAll(dir string) error {
+	// Whatever this first pass fails to remove, the second removes or reports.
 	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
-		// Whatever this fails to remove, the second pass removes or reports.
-		_ = removeSubfolders(dir)
+		if root, err := os.OpenRoot(dir); err == nil {
+			removeEntries(root, newHelpers(removers))
+			root.Close()
+		}
 	}
 	return hostfs.RemoveAll(dir)
 }
 
-func removeSubfolders(dir string) error {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	// Go down until there are enough folders to share out.
-	const enough, deepest = 32, 5
-	level := []string{"."}
-	return inParallel(context.Background(), func(start func(job) bool) error {
-		for depth := 1; len(level) > 0; depth++ {
-			var next []string
-			for _, name := range level {
-				below := subfolders(root, name)
-				if len(below) == 0 && name != "." {
-					start(removal(root, name))
-				}
-				if len(below) < enough && depth < deepest {
-					next = append(next, below...)
-					continue
-				}
-				for _, name := range below {
-					start(removal(root, name))
-				}
-			}
-			level = next
-		}
-		return nil
-	})
-}
-
-func removal(root *os.Root, name string) job {
-	return func(context.Context) error { return root.RemoveAll(name) }
-}
-
-func subfolders(root *os.Root, dir string) (names []string) {
-	entries, _ := fs.ReadDir(root.FS(), dir)
-	for _, entry := range entries {
-		if entry.IsDir() {
-			names = append(names, path.Join(dir, entry.Name()))
+func removeEntries(dir *os.Root, h helpers) {
+	names, _ := namesIn(dir)
+	var started sync.WaitGroup
+	for _, name := range names {
+		// Only a folder with something in it gives this error, so no link is followed.
+		if errors.Is(dir.Remove(name), fs.ErrExist) {
+			h.do(&started, func() { removeFolder(dir, name, h) })
 		}
 	}
-	return names
+	started.Wait()
+}
+
+func removeFolder(parent *os.Root, name string, h helpers) {
+	if dir, err := parent.OpenRoot(name); err == nil {
+		removeEntries(dir, h)
+		dir.Close()
+		_ = parent.Remove(name)
+	}
 }
