@@ -4,43 +4,57 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"runtime"
 	"sync"
 
 	"github.com/parallel-cc/parallel-cc/core/hostfs"
 )
 
-// removers does not follow the number of processors: with the discard mount
-// option, each removal of a folder waits for the disk.
-const removers = 32
+// folderRemovers does not follow the number of processors: with the discard
+// mount option, each removal of a folder waits for the disk.
+const folderRemovers = 32
 
 // RemoveAll is hostfs.RemoveAll for a large tree: it works on several folders at once.
 func RemoveAll(dir string) error {
-	// Whatever this first pass fails to remove, the second removes or reports.
+	// Whatever these passes fail to remove, the last one removes or reports.
 	if info, err := os.Lstat(dir); err == nil && info.IsDir() {
 		if root, err := os.OpenRoot(dir); err == nil {
-			removeEntries(root, newHelpers(removers))
+			// Files go first, so that the processors do not stand idle while folders wait.
+			removal{helpers: newHelpers(runtime.GOMAXPROCS(0))}.entries(root)
+			removal{helpers: newHelpers(folderRemovers), emptied: true}.entries(root)
 			root.Close()
 		}
 	}
 	return hostfs.RemoveAll(dir)
 }
 
-func removeEntries(dir *os.Root, h helpers) {
+// removal is one pass over a tree, which removes its files and empty folders.
+type removal struct {
+	helpers helpers
+	// emptied also removes the folders that this pass has emptied.
+	emptied bool
+}
+
+func (r removal) entries(dir *os.Root) {
 	names, _ := namesIn(dir)
 	var started sync.WaitGroup
 	for _, name := range names {
 		// Only a folder with something in it gives this error, so no link is followed.
 		if errors.Is(dir.Remove(name), fs.ErrExist) {
-			h.do(&started, func() { removeFolder(dir, name, h) })
+			r.helpers.do(&started, func() { r.folder(dir, name) })
 		}
 	}
 	started.Wait()
 }
 
-func removeFolder(parent *os.Root, name string, h helpers) {
-	if dir, err := parent.OpenRoot(name); err == nil {
-		removeEntries(dir, h)
-		dir.Close()
+func (r removal) folder(parent *os.Root, name string) {
+	dir, err := parent.OpenRoot(name)
+	if err != nil {
+		return
+	}
+	r.entries(dir)
+	dir.Close()
+	if r.emptied {
 		_ = parent.Remove(name)
 	}
 }
