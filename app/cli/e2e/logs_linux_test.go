@@ -23,7 +23,8 @@ const (
 var gapLine = regexp.MustCompile(`^parallel-cc: left out \S+ of output here \((\d+) bytes\)`)
 
 // expectFlood checks that a log has the flood's start and end, and counts truly what it lacks.
-func (w *world) expectFlood(log string) (gaps int) {
+// cutLines are the gaps that begin inside a line, which the reader then ends itself.
+func (w *world) expectFlood(log string) (gaps, cutLines int) {
 	w.Helper()
 	start := strings.Index(log, "first\n")
 	w.is.True(start >= 0 && strings.HasSuffix(log, "0\nlast\n"))
@@ -36,9 +37,20 @@ func (w *world) expectFlood(log string) (gaps int) {
 		leftOut, err := strconv.Atoi(gapLine.FindStringSubmatch(line)[1])
 		w.is.NoErr(err)
 		size, gaps = size+leftOut, gaps+1
+		if leftOut%1000 != 0 {
+			cutLines++
+		}
 	}
-	w.is.Equal(size, floodSize)
-	return gaps
+	w.is.Equal(size-cutLines, floodSize)
+	return gaps, cutLines
+}
+
+// expectStoredFlood is expectFlood for a log that is read at once, and so has one gap, between two lines.
+func (w *world) expectStoredFlood(log string) {
+	w.Helper()
+	gaps, cutLines := w.expectFlood(log)
+	w.is.Equal(gaps, 1)
+	w.is.Equal(cutLines, 0)
 }
 
 func (w *world) logFile(id string) string {
@@ -68,9 +80,10 @@ func TestALogKeepsItsStartAndEndUnderACap(t *testing.T) {
 		w.awaitLastLine(id)
 		w.is.True(w.logBytesOnDisk(id) <= logCap)
 		live := w.ok("logs", id)
-		w.is.Equal(w.expectFlood(live), 1)
+		w.expectStoredFlood(live)
 
 		w.write("finish", "")
+		// A follower that falls behind may have shown half of a line.
 		w.expectFlood(follower.exits(0).stdout.String())
 		w.awaitStatus(id, run.Completed)
 		w.is.Equal(w.read("work"), "x\n")
@@ -88,7 +101,7 @@ func TestTheEndOfALogSurvivesItsHolder(t *testing.T) {
 		w.is.NoErr(syscall.Kill(w.writerOf(w.logFile(id)), syscall.SIGKILL))
 		w.awaitStatus(id, run.Interrupted)
 		log := w.ok("logs", id, "--follow")
-		w.is.Equal(w.expectFlood(log), 1)
+		w.expectStoredFlood(log)
 
 		w.ok("kill", id)
 		file, err := os.ReadFile(w.logFile(id))
