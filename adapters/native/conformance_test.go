@@ -41,4 +41,4 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func TestAsOrdinaryUser(t *testing.T) { guesttest.RerunAsUser(t, "TestConformance|TestConfinement") }
+func TestAsOrdinaryUser(t *testing.T) { guesttest.RerunAsUser(t, "TestConformance|TestConfinement|Home") }

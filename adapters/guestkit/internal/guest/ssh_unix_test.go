@@ -47,3 +47,26 @@ func TestAWrapperFindsOnlyWhatFollowsIt(t *testing.T) {
 	is.Equal(findBeyond(own, "ssh", before), before+"/ssh")
 	is.Equal(findBeyond(own, "ssh", own), "")
 }
+
+func TestTheUsersSSHSettingsComeAheadOfTheSandboxs(t *testing.T) {
+	is, home := is.New(t), t.TempDir()
+	t.Setenv("HOME", home)
+	is.NoErr(errors.Join(os.Mkdir(filepath.Join(home, ".ssh"), 0o700),
+		os.WriteFile(filepath.Join(home, ".ssh/config"), []byte("Include ~/*.conf\nUser git\n"), 0o600),
+		os.WriteFile(filepath.Join(home, "work.conf"), []byte("Port 2222\n"), 0o600)))
+	// read returns the first line of the file that line includes, and the rest of that file.
+	read := func(line string) (string, string) {
+		text, err := os.ReadFile(strings.Trim(strings.TrimPrefix(line, "Include "), `"`))
+		is.NoErr(err)
+		first, rest, _ := strings.Cut(string(text), "\n")
+		return first, rest
+	}
+	config, err := sshConfigs{t.TempDir()}.compose("", "connect")
+	is.NoErr(err)
+	user, rest := read(config)
+	is.True(strings.Contains(rest, "ProxyCommand "))
+	included, rest := read(user)
+	is.Equal(rest, "User git\n")
+	setting, _ := read(included)
+	is.Equal(setting, "Port 2222")
+}
