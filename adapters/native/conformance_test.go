@@ -41,4 +41,6 @@ func TestConformance(t *testing.T) {
 	}
 }
 
-func TestAsOrdinaryUser(t *testing.T) { guesttest.RerunAsUser(t, "TestConformance|TestConfinement|Home") }
+func TestAsOrdinaryUser(t *testing.T) {
+	guesttest.RerunAsUser(t, "TestConformance|TestConfinement|Home")
+}
